@@ -1,0 +1,45 @@
+"""Medical visual question answering, for research and teaching. Not for diagnosis."""
+
+import os
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+# Both libraries report usage unless told not to before they load.
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
+
+__version__ = "0.1.0"
+__all__ = ["Answer", "Example", "Model", "RadvqaError", "audit", "evaluate", "load", "read", "sample", "score", "train"]
+
+if TYPE_CHECKING:
+    from radvqa.analysis.audit import audit
+    from radvqa.analysis.evaluation import evaluate
+    from radvqa.data.datasets import read
+    from radvqa.data.examples import Example
+    from radvqa.data.samples import sample
+    from radvqa.errors import RadvqaError
+    from radvqa.model.answers import Answer
+    from radvqa.model.building import train
+    from radvqa.model.model import Model, load
+    from radvqa.scoring.runs import score
+
+_HOMES = {
+    "Answer": "model.answers",
+    "Example": "data.examples",
+    "Model": "model.model",
+    "RadvqaError": "errors",
+    "audit": "analysis.audit",
+    "evaluate": "analysis.evaluation",
+    "load": "model.model",
+    "read": "data.datasets",
+    "sample": "data.samples",
+    "score": "scoring.runs",
+    "train": "model.building",
+}
+
+
+def __getattr__(name: str) -> Any:
+    """Import on first use, so that a command loads only what it needs."""
+    if name not in _HOMES:
+        raise AttributeError(f"module 'radvqa' has no attribute {name!r}")
+    return getattr(import_module(f"radvqa.{_HOMES[name]}"), name)

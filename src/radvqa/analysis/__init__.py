@@ -1,0 +1,1 @@
+"""Evaluating models, auditing data, and the HTML report."""

@@ -1,0 +1,133 @@
+"""Looking for the leaks and flaws that make a data set's scores mean less than they seem to."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from radvqa.analysis.leaks import BANDS, find_rephrased, frequency_bands, picture_numbers, surveyed_rows, with_answers
+from radvqa.arrays import Array, members, number
+from radvqa.data.datasets import Data, Dataset, read
+from radvqa.data.examples import Example, folded
+from radvqa.data.pooling import Row, group
+from radvqa.encoders.presets import choose_text_encoder
+from radvqa.errors import RadvqaError
+from radvqa.model.questions import QuestionBank, Text
+from radvqa.scoring.metrics import is_correct, normalise
+
+EXAMPLES_SHOWN = 5
+LEAK_MARGIN = 0.1
+FEWEST_ROWS_FOR_A_LEAK = 20
+
+
+def audit(data: Data, test: Data | None = None, *, text_encoder: str | None = None) -> dict[str, Any]:
+    """Compare training rows with `test` or, without it, with the data's own test (or else val) split."""
+    training, tested, tested_name = _sides(read(data), None if test is None else read(test))
+    rows = surveyed_rows([*training, *tested])
+    pictures, count = picture_numbers(rows), len(training)
+    known, known_digests = set(pictures[:count].tolist()), {row.scan.digest for row in rows[:count]}
+    shared = {row.scan.digest: row for row, picture in zip(rows[count:], pictures[count:]) if picture in known}
+    encoder, text = choose_text_encoder(text_encoder), Text.of(training)
+    bank = QuestionBank.fit(text, encoder.encode(text.questions), group(rows[:count]))
+    counts = bank.answer_counts()
+    findings: dict[str, Any] = {
+        "training_rows": count,
+        "test_rows": len(tested),
+        "test": tested_name,
+        "test_images": len({row.scan.digest for row in rows[count:]}),
+        "shared_images": len(shared),
+        "identical_images": len(shared.keys() & known_digests),
+        "shared_image_examples": [row.example.image_name for row in shared.values()][:EXAMPLES_SHOWN],
+        "duplicate_training_images": len({row.example.image for row in rows[:count]}) - len(known),
+        "shared_cases": _shared([row.example.case for row in rows], count),
+        "shared_patients": _shared([row.scan.patient for row in rows], count),
+        **_conflicts(rows, pictures),
+        "answers": len(counts),
+        "answers_seen_once": sum(times == 1 for times in counts.values()),
+        "share_of_ten_commonest_answers": round(sum(sorted(counts.values())[-10:]) / count, 4),
+        "rephrased_questions": 0,
+    }
+    if not tested:
+        return findings
+    questions, asked = number(folded(example.question) for example in tested)
+    vectors, bands = encoder.encode(questions), Counter(frequency_bands(counts, tested))
+    rephrased = find_rephrased(
+        (
+            (picture, bank.vectors[at], text.answers[a])
+            for picture, at, a in zip(pictures, text.question_index, text.labels)
+        ),
+        zip(pictures[count:], vectors[asked], (example.answers for example in tested)),
+    )
+    families = np.array([route.family for route in bank.route(questions, vectors)])[asked]
+    guesses = bank.guess(questions, vectors)
+    by_question = np.array([is_correct(guesses[at], example.answers) for at, example in zip(asked, tested)])
+    by_number = _by_file_number(rows, pictures, np.concatenate([bank.families[text.question_index], families]), count)
+    baselines = {
+        bank.family_name(families[own[0]]): _baselines(by_question[own], by_number[own]) for own in members(families)
+    }
+    return findings | {
+        "rephrased_questions": int(rephrased.sum()),
+        "rephrased_examples": [example.place for example, is_it in zip(tested, rephrased) if is_it][:EXAMPLES_SHOWN],
+        "test_rows_by_frequency": {band: bands[band] for band in BANDS},
+        "unseen_answers": round(bands["unseen"] / len(tested), 4),
+        "baselines": _baselines(by_question, by_number),
+        "baselines_by_family": baselines,
+        "file_number_leak": any(family["file_number_leak"] for family in baselines.values()),
+    }
+
+
+def _sides(data: Dataset, test: Dataset | None) -> tuple[list[Example], list[Example], str | None]:
+    split, tested = (test or data).select(None)
+    if test is None and split == "all":
+        return with_answers(data.examples, data.name), [], None
+    held = {"test"} if test else {"test", split}
+    training = [example for example in data.examples if example.split not in held]
+    if not training:
+        raise RadvqaError(f"{data.name} has no training rows to compare with.")
+    name = f"{(test or data).name} ({split})"
+    return with_answers(training, data.name), with_answers(tested, name), name
+
+
+def _shared(values: list[str], count: int) -> int:
+    return len(set(values[:count]) & set(values[count:]) - {""})
+
+
+def _conflicts(rows: Sequence[Row], pictures: Array) -> dict[str, Any]:
+    same: dict[tuple[int, str], list[Example]] = defaultdict(list)
+    for row, picture in zip(rows, pictures):
+        same[picture, folded(row.example.question)].append(row.example)
+    conflicts = [each for each in same.values() if not set.intersection(*({*map(normalise, e.answers)} for e in each))]
+    shown = [" / ".join(f"{e.place}: {e.answers[0]}" for e in each[:3]) for each in conflicts[:EXAMPLES_SHOWN]]
+    return {"conflicting_labels": len(conflicts), "conflict_examples": shown}
+
+
+def _by_file_number(rows: Sequence[Row], pictures: Array, families: Array, count: int) -> Array:
+    """Whether each test row is answered by copying from the other training image with the nearest number in its name."""
+    numbers = np.array([_file_number(row.example.image_name) for row in rows])
+    correct = np.zeros(len(rows), bool)
+    for own in members(families):
+        own = own[numbers[own] >= 0]
+        known = own[own < count][np.argsort(numbers[own[own < count]], kind="stable")]
+        for row, at in zip(own[own >= count], np.searchsorted(numbers[known], numbers[own[own >= count]])):
+            near = known[max(0, at - 64) : at + 64]
+            if len(near := near[pictures[near] != pictures[row]]):
+                nearest = near[np.abs(numbers[near] - numbers[row]).argmin()]
+                correct[row] = is_correct(rows[nearest].example.answers[0], rows[row].example.answers)
+    return correct[count:]
+
+
+def _file_number(name: str) -> int:
+    runs = re.findall(r"[0-9]+", name.lower().removesuffix(".jp2"))
+    return int(runs[-1][-15:]) if runs else -1
+
+
+def _baselines(by_question: Array, by_number: Array) -> dict[str, Any]:
+    gain, noise = by_number.mean() - by_question.mean(), (by_number * 1.0 - by_question).std() / len(by_number) ** 0.5
+    return {
+        "questions": len(by_question),
+        "question_only": round(float(by_question.mean()), 4),
+        "nearest_file_number": round(float(by_number.mean()), 4),
+        "file_number_leak": bool(len(by_number) >= FEWEST_ROWS_FOR_A_LEAK and gain > max(LEAK_MARGIN, 2 * noise)),
+    }

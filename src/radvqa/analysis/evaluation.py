@@ -1,0 +1,181 @@
+"""Scoring a model on rows with answers, with what is needed to judge the score."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from radvqa.analysis.leaks import BANDS, find_rephrased, frequency_bands, with_answers
+from radvqa.arrays import Array
+from radvqa.data.datasets import Data, read
+from radvqa.data.examples import Example, folded
+from radvqa.data.forms import YES_NO, Form, form_of
+from radvqa.data.likeness import find_alike, stacked
+from radvqa.data.survey import Scan, remember_places, survey_all
+from radvqa.data.tones import View
+from radvqa.files import StrPath
+from radvqa.model.answers import Answer
+from radvqa.model.cases import row_hashes
+from radvqa.model.model import Model, Reading, load
+from radvqa.scoring.metrics import bleu, is_correct
+from radvqa.scoring.statistics import calibration_error, interval
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Evaluation:
+    model: Model
+    data: str
+    split: str
+    examples: list[Example]
+    scans: list[Scan]
+    reading: Reading
+    answers: list[Answer]
+
+    @property
+    def accuracy(self) -> float:
+        return round(float(self.correct.mean()), 4)
+
+    @property
+    def bleu(self) -> float:
+        return round(float(self._bleus.mean()), 4)
+
+    @property
+    def images(self) -> Array:
+        return self.reading.inputs.image_index
+
+    @cached_property
+    def correct(self) -> Array:
+        return self._judge([answer.answer for answer in self.answers])
+
+    @cached_property
+    def question_only(self) -> Array:
+        inputs = self.reading.inputs
+        guesses = self.model.questions.guess(inputs.questions, inputs.question_vectors)
+        return self._judge([guesses[question] for question in inputs.question_index])
+
+    @cached_property
+    def confidence(self) -> Array:
+        return np.array([answer.confidence or 0.0 for answer in self.answers])
+
+    @cached_property
+    def given(self) -> Array:
+        return np.array([not answer.abstained for answer in self.answers])
+
+    @cached_property
+    def _bleus(self) -> Array:
+        return np.array([bleu(answer.answer, example.answers) for answer, example in zip(self.answers, self.examples)])
+
+    def _judge(self, guesses: Sequence[str]) -> Array:
+        return np.array([is_correct(guess, example.answers) for guess, example in zip(guesses, self.examples)])
+
+    def shuffled_accuracy(self) -> float:
+        """Accuracy when each question is shown another row's image."""
+        inputs = self.reading.inputs
+        shuffled = replace(inputs, image_index=np.random.default_rng(0).permutation(inputs.image_index))
+        return float(self._judge([a.answer for a in self.model.answer(replace(self.reading, inputs=shuffled))]).mean())
+
+    def figures(self, rows: Array) -> dict[str, Any]:
+        """The figures for the rows that the mask selects."""
+        correct, given = self.correct[rows], self.given[rows]
+        return {
+            "questions": len(correct),
+            "accuracy": _share(correct),
+            "accuracy_interval": [round(end, 4) for end in interval(correct, self.images[rows])],
+            "bleu": _share(self._bleus[rows]),
+            "question_only_accuracy": _share(self.question_only[rows]),
+            "answers_given": int(given.sum()),
+            "coverage": _share(given),
+            "accuracy_when_given": _share(correct[given]),
+        }
+
+    def _by(self, labels: Sequence[str], order: Sequence[str] = ()) -> dict[str, Any]:
+        column = np.array(labels)
+        return {name: self.figures(column == name) for name in order or sorted(set(labels) - {""}) if name in labels}
+
+    def _leaks(self) -> dict[str, Any]:
+        cases, bank, inputs = self.model.cases, self.model.questions, self.reading.inputs
+        match = find_alike(stacked(scan.likeness for scan in self.scans), cases.likenesses)
+        pairs = [(scan.digest, example.question) for scan, example in zip(self.scans, self.examples)]
+        learnt = np.isin(row_hashes(pairs), cases.learnt)
+        # Two training images may be alike, and a match names only the first.
+        involved = np.unique(match[match >= 0])
+        alias = find_alike(cases.likenesses, cases.likenesses[involved])
+        rephrased = find_rephrased(
+            ((involved[alias[i]], bank.vectors[q], bank.answers[a]) for i, q, a in cases.rows if alias[i] >= 0),
+            zip(match, inputs.question_vectors[inputs.question_index], (example.answers for example in self.examples)),
+        )
+        warnings = []
+        if learnt.any():
+            warnings.append(
+                f"The model learnt from {learnt.sum():,} of these {len(learnt):,} rows, so this is not a test of it. "
+                "Evaluate on another split, or train with --train-only."
+            )
+        elif (match >= 0).any():
+            warnings.append(f"{(match >= 0).sum():,} of these rows are about images that the model trained on.")
+        clean = {"new_images": match < 0, "not_rephrased": ~rephrased & ~learnt}
+        return {
+            "rows_learnt_from": int(learnt.sum()),
+            "shared_images": len(set(self.images[match >= 0].tolist())),
+            "rephrased_questions": int(rephrased.sum()) if len(cases.rows) else None,
+            "clean": {
+                name: self.figures(rows)
+                for name, rows in clean.items()
+                if rows.any() and (name == "new_images" or len(cases.rows))
+            },
+            "warnings": warnings,
+        }
+
+    def as_dict(self) -> dict[str, Any]:
+        return self._results
+
+    @cached_property
+    def _results(self) -> dict[str, Any]:
+        bands = frequency_bands(self.model.questions.answer_counts(), self.examples)
+        calibrated = self.model.calibration is not None
+        return {
+            "data": self.data,
+            "split": self.split,
+            **self.figures(np.ones(len(self.examples), bool)),
+            "bleu_interval": [round(end, 4) for end in interval(self._bleus, self.images)],
+            "unseen_answers": _share(np.array(bands) == "unseen"),
+            "calibration_error": round(calibration_error(self.confidence, self.correct), 4) if calibrated else None,
+            "unfamiliar": _share(np.array([answer.unfamiliar for answer in self.answers])),
+            "by_category": self._by([example.category for example in self.examples]),
+            "by_answer_type": self._by(["closed" if _is_closed(example) else "open" for example in self.examples]),
+            "by_family": self._by([answer.family for answer in self.answers]),
+            "by_frequency": self._by(bands, BANDS),
+            **self._leaks(),
+        }
+
+
+def _is_closed(example: Example) -> bool:
+    if example.closed is not None:
+        return example.closed
+    return folded(example.answers[0]) in YES_NO or form_of(example.question) is not Form.OPEN
+
+
+def _share(values: Array) -> float | None:
+    return round(float(values.mean()), 4) if len(values) else None
+
+
+def evaluate(
+    data: Data,
+    model: Model | StrPath | None = None,
+    *,
+    split: str | None = None,
+    target_accuracy: float | None = None,
+    frame: int | None = None,
+    window: tuple[float, float] | None = None,
+) -> Evaluation:
+    """Score `model` (by default the starter) on `split` (by default test, or else val, or else every row)."""
+    model = model if isinstance(model, Model) else load(model)
+    dataset = read(data)
+    split, examples = dataset.select(split)
+    examples = with_answers(examples, dataset.name)
+    scans = survey_all(examples, View(frame, window))
+    remember_places(scans)
+    reading = model.read(scans, [example.question for example in examples])
+    answers = model.answer(reading, target_accuracy=target_accuracy)
+    return Evaluation(model, dataset.name, split, examples, scans, reading, answers)

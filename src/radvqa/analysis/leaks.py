@@ -1,0 +1,65 @@
+"""The checks that auditing, evaluating and splitting share."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+
+from radvqa.arrays import Array, number
+from radvqa.data.examples import Example
+from radvqa.data.likeness import cluster_alike, stacked
+from radvqa.data.pooling import Row
+from radvqa.data.survey import remember_places, survey_all
+from radvqa.errors import RadvqaError
+from radvqa.progress import log
+from radvqa.scoring.metrics import normalise
+
+REPHRASING_SIMILARITY = 0.66
+BANDS = ("head", "middle", "tail", "unseen")
+
+
+def with_answers(examples: Sequence[Example], name: str) -> list[Example]:
+    answered = [example for example in examples if example.answers]
+    if not answered:
+        raise RadvqaError(f"{name} has no answers to compare with. Use `radvqa predict` to answer its questions.")
+    if len(answered) < len(examples):
+        log.warning(f"Left out {len(examples) - len(answered)} row(s) with no answer.")
+    return answered
+
+
+def surveyed_rows(examples: Sequence[Example]) -> list[Row]:
+    scans = survey_all(examples)
+    remember_places(scans)
+    return [Row(example, scan) for example, scan in zip(examples, scans)]
+
+
+def picture_numbers(rows: Sequence[Row]) -> Array:
+    """One number for all the rows that show the same picture, also where it was resized or recompressed."""
+    hashes, index = number(row.scan.likeness for row in rows)
+    return cluster_alike(stacked(hashes))[index]
+
+
+def find_rephrased(
+    training: Iterable[tuple[int, Array, str]], tested: Iterable[tuple[int, Array, Sequence[str]]]
+) -> Array:
+    """Which tested rows have a training row of the same image and answer, and nearly the same question.
+
+    Each row is an image's number, a question's vector, and its answer or answers.
+    """
+    asked = defaultdict(list)
+    for image, vector, answer in training:
+        asked[image, normalise(answer)].append(vector)
+    return np.array(
+        [
+            any(other @ vector >= REPHRASING_SIMILARITY for each in answers for other in asked[image, normalise(each)])
+            for image, vector, answers in tested
+        ]
+    )
+
+
+def frequency_bands(counts: dict[str, int], examples: Sequence[Example]) -> list[str]:
+    """Head, middle and tail answers each make up about a third of the training rows. Equally common ones stay together."""
+    ordered = np.sort(list(counts.values()))[::-1]
+    head, middle = ordered[np.searchsorted(np.cumsum(ordered), np.array([1, 2]) * ordered.sum() / 3)]
+    seen = [max(counts.get(normalise(answer), 0) for answer in example.answers) for example in examples]
+    return [BANDS[3 if not count else 0 if count >= head else 1 if count >= middle else 2] for count in seen]

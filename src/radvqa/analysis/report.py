@@ -1,0 +1,61 @@
+"""One self-contained HTML file about one or more evaluations."""
+
+import base64
+from collections import Counter
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from radvqa.analysis import comparison, tables
+from radvqa.analysis.evaluation import Evaluation
+from radvqa.arrays import spaced
+from radvqa.data.encoding import thumbnail
+from radvqa.data.examples import folded
+from radvqa.files import write_text
+from radvqa.model.card import NOTICE
+from radvqa.scoring.statistics import reliability, risk_coverage
+
+CONFUSIONS_SHOWN = 10
+ERRORS_SHOWN = 12
+
+
+def write_report(path: Path, evaluations: Mapping[str, Evaluation]) -> None:
+    templates = Environment(loader=PackageLoader("radvqa.analysis", "."), autoescape=True, undefined=StrictUndefined)
+    templates.filters["points"] = tables.points
+    page = templates.get_template("report.html").render(
+        notice=NOTICE,
+        headings=tables.HEADINGS,
+        comparison_headings=comparison.HEADINGS,
+        comparison=[comparison.as_cells(record) for record in comparison.compare(evaluations)],
+        models={name: _part(evaluation) for name, evaluation in evaluations.items()},
+    )
+    write_text(path, page)
+
+
+def _part(evaluation: Evaluation) -> dict[str, Any]:
+    confidence, correct, results = evaluation.confidence, evaluation.correct, evaluation.as_dict()
+    coverage, risk = risk_coverage(confidence, correct)
+    wrong = [row for row in np.argsort(-confidence, kind="stable") if not correct[row]]
+    confusions = Counter(
+        (folded(evaluation.examples[r].answers[0]), folded(evaluation.answers[r].answer)) for r in wrong
+    )
+    return {
+        "results": results,
+        "method": evaluation.model.summary.method,
+        "sections": tables.sections(results),
+        "shuffled": evaluation.shuffled_accuracy(),
+        "reliability": reliability(confidence, correct),
+        "risk": [(coverage[at], risk[at]) for at in [*spaced(len(risk), 200), -1]],
+        "confusions": confusions.most_common(CONFUSIONS_SHOWN),
+        "errors": [
+            {
+                "picture": base64.b64encode(thumbnail(evaluation.scans[row].load())).decode(),
+                "example": evaluation.examples[row],
+                "answer": evaluation.answers[row],
+            }
+            for row in wrong[:ERRORS_SHOWN]
+        ],
+    }

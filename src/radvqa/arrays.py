@@ -1,0 +1,41 @@
+"""Small array helpers that several layers share."""
+
+from collections.abc import Hashable, Iterable, Iterator
+from typing import Any, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array = NDArray[Any]
+Key = TypeVar("Key", bound=Hashable)
+
+
+def unit(vectors: Array) -> Array:
+    return vectors / np.maximum(np.linalg.norm(vectors, axis=-1, keepdims=True), 1e-12)
+
+
+def as_stored(values: Array) -> Array:
+    """Rounded to the half precision of a model folder, so that saving changes no answer."""
+    return values.astype(np.float16).astype(np.float32)
+
+
+def number(values: Iterable[Key]) -> tuple[list[Key], Array]:
+    """The distinct values in order of appearance, and each value's position among them."""
+    positions: dict[Key, int] = {}
+    index = np.array([positions.setdefault(value, len(positions)) for value in values], dtype=np.intp)
+    return list(positions), index
+
+
+def members(labels: Array) -> list[Array]:
+    """The positions of each distinct label, in order of label."""
+    order = np.argsort(labels, kind="stable")
+    return np.split(order, np.flatnonzero(np.diff(labels[order])) + 1) if len(labels) else []
+
+
+def chunks(count: int, size: int = 1024) -> Iterator[slice]:
+    return (slice(start, start + size) for start in range(0, count, size))
+
+
+def spaced(count: int, most: int) -> Array:
+    """At most `most` positions, spread evenly over `count`."""
+    return np.linspace(0, count, min(count, most), endpoint=False).astype(np.intp)

@@ -1,0 +1,84 @@
+"""The user's private cache: one checksummed file per entry, so runs can share it without locks."""
+
+import hashlib
+import os
+import shutil
+import zlib
+from contextlib import suppress
+from pathlib import Path
+
+from platformdirs import user_cache_path
+
+from radvqa.errors import RadvqaError
+from radvqa.files import replacing
+
+DEFAULT_LIMIT_GB = 10.0
+
+
+def folder() -> Path:
+    # A folder of our own, so that clearing it is safe wherever RADVQA_CACHE points.
+    entries = Path(os.environ.get("RADVQA_CACHE") or user_cache_path("radvqa")) / "radvqa-entries"
+    entries.mkdir(mode=0o700, parents=True, exist_ok=True)
+    return entries
+
+
+def limit() -> int:
+    setting = os.environ.get("RADVQA_CACHE_GB", DEFAULT_LIMIT_GB)
+    try:
+        return int(float(setting) * 1e9)
+    except ValueError:
+        raise RadvqaError(f"RADVQA_CACHE_GB must be a number of gigabytes, not {setting!r}.") from None
+
+
+class Cache:
+    """The entries of one kind, such as one encoder's features."""
+
+    def __init__(self, *kind: object) -> None:
+        self._folder = folder() / hashlib.sha256(repr(kind).encode()).hexdigest()[:24]
+
+    def get(self, key: str) -> bytes | None:
+        """The entry, or None if it is absent or damaged."""
+        path = self._folder / key
+        try:
+            stored = path.read_bytes()
+            os.utime(path)
+        except OSError:
+            return None
+        value = stored[4:]
+        return value if value and stored[:4] == _checksum(key, value) else None
+
+    def put(self, key: str, value: bytes) -> None:
+        # A full disk, or another run clearing the cache, costs only the entry.
+        with suppress(OSError), replacing(folder() / self._folder.name / key, durable=False) as stream:
+            stream.write(_checksum(key, value))
+            stream.write(value)
+
+
+def _checksum(key: str, value: bytes) -> bytes:
+    return zlib.crc32(value, zlib.crc32(key.encode())).to_bytes(4)
+
+
+def _entries() -> list[tuple[float, int, Path]]:
+    found = []
+    for path in folder().glob("*/*"):
+        with suppress(FileNotFoundError):
+            status = path.stat()
+            found.append((status.st_mtime, status.st_size, path))
+    return found
+
+
+def size() -> int:
+    return sum(length for _, length, _ in _entries())
+
+
+def trim() -> None:
+    """Drop the entries used longest ago until the rest fit the limit."""
+    room = limit()
+    for _, length, path in sorted(_entries(), reverse=True):
+        room -= length
+        if room < 0:
+            path.unlink(missing_ok=True)
+
+
+def clear() -> None:
+    shutil.rmtree(folder())

@@ -1,0 +1,104 @@
+"""The commands that put a model to use: ask, predict and serve."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+import radvqa
+from radvqa.cli import options
+from radvqa.cli.options import parse_window
+from radvqa.cli.terminal import show, show_json
+from radvqa.errors import RadvqaError, listing
+from radvqa.files import check_output, replacing
+from radvqa.parallel import rank
+from radvqa.progress import log
+
+
+def ask(
+    image: Annotated[Path, Argument(help="A JPEG, PNG, TIFF or DICOM file.")],
+    question: str,
+    model: options.ModelFolder = None,
+    as_json: options.AsJson = False,
+    explain: Annotated[Path | None, Option(metavar="FILE.png", help="Write the image under its heat map.")] = None,
+    evidence: Annotated[
+        Path | None, Option(metavar="FILE.png", help="Write the heat map beside similar cases.")
+    ] = None,
+    top_k: Annotated[int, Option(help="How many candidates to list.")] = 5,
+    target_accuracy: options.Target = None,
+    frame: options.Frame = None,
+    window: options.Window = None,
+    overwrite: options.Overwrite = False,
+) -> None:
+    """Answer a question about an image."""
+    from radvqa.data.encoding import as_png
+    from radvqa.data.survey import find_place
+    from radvqa.data.writing import check_suffix
+    from radvqa.model.evidence import evidence_sheet
+
+    for output in filter(None, (explain, evidence)):
+        check_suffix(output, [".png"])
+        check_output(output, overwrite=overwrite, inputs=[image])
+    loaded, levels = radvqa.load(model), parse_window(window)
+    answer = loaded.ask(image, question, top_k=top_k, target_accuracy=target_accuracy, frame=frame, window=levels)
+    for note in answer.notes:
+        log.info(f"Note: {note}.")
+    for output in filter(None, (explain, evidence)):
+        heat = loaded.explain(image, question, frame=frame, window=levels)
+        with replacing(output) as stream:
+            stream.write(as_png(heat if output is explain else evidence_sheet(heat, answer)))
+    if as_json:
+        return show_json(answer.as_dict())
+    show(answer)
+    if not answer.unfamiliar:
+        show("Guesses, not to be relied on:" if answer.abstained else "Candidates:")
+        for candidate in answer.candidates:
+            show(f"  {'' if answer.confidence is None else f'{candidate.score:4.0%}  '}{candidate.answer}")
+    if answer.similar_cases:
+        show("Similar training cases:")
+        for case in answer.similar_cases:
+            place = find_place(case.digest)
+            show(f"  {case.answer}  ({case.question}{f'; {place[0].name}' if place else ''})")
+    return None
+
+
+def predict(
+    data: options.DataPath,
+    out: Annotated[Path, Option(help="A .txt run file, or a .csv or .jsonl table.")],
+    model: options.ModelFolder = None,
+    split: options.Split = None,
+    images: options.ImageFolder = None,
+    language: options.Language = "en",
+    target_accuracy: options.Target = None,
+    frame: options.Frame = None,
+    window: options.Window = None,
+    overwrite: options.Overwrite = False,
+) -> None:
+    """Answer every row of a table, or a data set's test split."""
+    from radvqa.data.writing import check_suffix
+    from radvqa.model.predictions import SUFFIXES, write_predictions
+
+    check_suffix(out, SUFFIXES)
+    dataset = radvqa.read(data, images=images, language=language)
+    check_output(out, overwrite=overwrite, inputs=dataset.files)
+    split = split or (dataset.select(None)[0] if data.is_dir() else "all")
+    predictions = radvqa.load(model).predict(
+        dataset, split=split, target_accuracy=target_accuracy, frame=frame, window=parse_window(window)
+    )
+    if not rank():
+        write_predictions(out, predictions)
+    log.info(f"Wrote {len(predictions):,} rows (split: {split}) to {out.name}.")
+    if faults := [f"{each.example.place}: {each.error}" for each in predictions if each.error]:
+        raise RadvqaError(listing(f"{len(faults)} row(s) are marked, not answered", faults))
+
+
+def serve(
+    model: options.ModelFolder = None,
+    port: Annotated[int, Option(min=0, max=65535)] = 8000,
+    host: Annotated[str, Option(help="Any address but this machine's own needs a token.")] = "127.0.0.1",
+    token: Annotated[str | None, Option(envvar="RADVQA_TOKEN", help="The bearer token that clients must send.")] = None,
+) -> None:
+    """Serve the page and the HTTP API."""
+    from radvqa.server.running import run
+
+    run(radvqa.load(model), host, port, token)

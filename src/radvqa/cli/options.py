@@ -1,0 +1,29 @@
+"""Options that several commands share."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from radvqa.errors import RadvqaError
+
+DataPath = Annotated[Path, Argument(metavar="DATA", help="A data set's folder, or a table of images and questions.")]
+ModelFolder = Annotated[Path | None, Option("--model", help="A model's folder. Default: the bundled starter model.")]
+ImageFolder = Annotated[Path | None, Option("--images", help="Where to look for images. Default: beside the table.")]
+Split = Annotated[str | None, Option(help="train, val, test or all.")]
+Language = Annotated[str, Option(help="Of SLAKE's rows: en, zh or all.")]
+AsJson = Annotated[bool, Option("--json", help="Print JSON.")]
+Overwrite = Annotated[bool, Option("--overwrite", help="Replace an existing output.")]
+Frame = Annotated[int | None, Option(help="The frame of a multi-frame file, from 1. Default: the middle one.")]
+Window = Annotated[str | None, Option(metavar="CENTRE,WIDTH", help="A grey window to use instead of the file's own.")]
+Target = Annotated[float | None, Option(help="How often the answers given must be right. Default: the model's, 0.9.")]
+
+
+def parse_window(text: str | None) -> tuple[float, float] | None:
+    if text is None:
+        return None
+    try:
+        centre, width = map(float, text.replace(",", " ").replace("/", " ").split())
+    except ValueError:
+        raise RadvqaError(f"--window takes a centre and a width, such as 40,400, not {text!r}.") from None
+    return centre, width

@@ -1,0 +1,1 @@
+"""Examples, the readers of tables and public data sets, and image decoding."""

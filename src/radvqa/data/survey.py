@@ -1,0 +1,98 @@
+"""A first pass over a data set's images: is each readable, and which are the same picture?"""
+
+import hashlib
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from PIL import Image
+
+from radvqa import cache
+from radvqa.data.decoding import DEFAULT_VIEW, Picture, decode, read_file
+from radvqa.data.examples import Example
+from radvqa.data.likeness import LIKENESS_BYTES, likeness
+from radvqa.data.tones import View
+from radvqa.errors import ImageError, RadvqaError, listing
+from radvqa.parallel import map_threads
+from radvqa.progress import log, track
+
+_DECODING_VERSION = 1  # raise when a file would decode to other pixels
+
+
+@dataclass(frozen=True)
+class Scan:
+    """What is worth knowing about an image without holding its pixels."""
+
+    source: Path | bytes
+    view: View
+    digest: str
+    patient: str
+    note: str
+    likeness: bytes
+
+    def load(self) -> Image.Image:
+        return decode(self.source, self.view).image
+
+
+def survey(examples: Sequence[Example], view: View = DEFAULT_VIEW) -> list[Scan | ImageError]:
+    """For each example, its image's scan or the reason that there is none."""
+    scans = cache.Cache("scans", _DECODING_VERSION, view)
+
+    def scan(source: Path | bytes) -> Scan | ImageError:
+        try:
+            key = hashlib.sha256(read_file(source)).hexdigest()[:32]
+            if (entry := scans.get(key)) is None:
+                entry = _summarise(decode(source, view))
+                scans.put(key, entry)
+        except ImageError as error:
+            return error
+        digest, patient, note = json.loads(entry[LIKENESS_BYTES:])
+        return Scan(source, view, digest, patient, note, entry[:LIKENESS_BYTES])
+
+    sources = list(dict.fromkeys(example.image for example in examples))
+    found = dict(zip(sources, list(track(map_threads(scan, sources), "Reading images", len(sources)))))
+    if with_frames := sum(isinstance(each, Scan) and bool(each.note) for each in found.values()):
+        log.warning(f"{with_frames} image(s) have several frames: using the middle one. --frame chooses another.")
+    return [found[example.image] for example in examples]
+
+
+def survey_all(examples: Sequence[Example], view: View = DEFAULT_VIEW) -> list[Scan]:
+    """Every example's scan, or an error that lists each row without one."""
+    scans = survey(examples, view)
+    faults = [f"{example.place}: {scan}" for example, scan in zip(examples, scans) if isinstance(scan, ImageError)]
+    if faults:
+        heading = f"{len(faults)} row(s) have a missing or unreadable image (--images DIR says where to look)"
+        raise RadvqaError(listing(heading, faults))
+    return [scan for scan in scans if isinstance(scan, Scan)]
+
+
+def _summarise(picture: Picture) -> bytes:
+    return likeness(picture.image) + json.dumps([picture.digest, picture.patient, picture.note]).encode()
+
+
+def remember_places(scans: Sequence[Scan]) -> None:
+    """Note where each picture lies. This goes in the private cache, so that models hold no paths or file names."""
+    places = cache.Cache("places")
+    for scan in {scan.digest: scan for scan in scans}.values():
+        if isinstance(scan.source, Path):
+            entry = json.dumps([str(scan.source.absolute()), scan.view.frame, scan.view.window]).encode()
+            if places.get(scan.digest) != entry:
+                places.put(scan.digest, entry)
+
+
+def find_place(digest: str) -> tuple[Path, View] | None:
+    entry = cache.Cache("places").get(digest)
+    if entry is None:
+        return None
+    path, frame, window = json.loads(entry)
+    return (Path(path), View(frame, window and tuple(window))) if Path(path).is_file() else None
+
+
+def find_picture(digest: str) -> Image.Image | None:
+    """The picture with these pixels, if it is still where it was last read."""
+    try:
+        picture = decode(*place) if (place := find_place(digest)) else None
+    except ImageError:
+        return None
+    return picture.image if picture and picture.digest == digest else None

@@ -1,0 +1,1 @@
+"""Pretrained image and text encoders, their fast runtime, and cached features."""

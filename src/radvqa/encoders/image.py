@@ -1,0 +1,135 @@
+"""Frozen image encoders, and the features of many images with decoding overlapped and results cached."""
+
+import threading
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from cachetools import LRUCache
+from PIL import Image
+
+from radvqa import cache
+from radvqa.arrays import Array, chunks
+from radvqa.data.decoding import Picture, resized
+from radvqa.data.survey import Scan
+from radvqa.encoders.runtime import GRAPH_VERSION, Graph, precision
+from radvqa.encoders.weights import Weights
+from radvqa.parallel import cores, local_rank, map_processes, map_threads
+from radvqa.progress import track
+
+Images = Sequence[Scan] | Sequence[Picture]
+CUDA_BATCH = 32
+RECENT_PICTURES = 64
+
+
+@dataclass(frozen=True)
+class Encoding:
+    pooled: Array
+    grids: list[Array]  # rows x columns x width, from two depths
+
+    @property
+    def blocks(self) -> list[Array]:
+        """The pooled vector, then each grid's mean."""
+        return [self.pooled, *(grid.mean((0, 1)) for grid in self.grids)]
+
+
+class ImageEncoder:
+    def __init__(self, weights: Weights, size: int) -> None:
+        self.weights, self.size, self.precision = weights, size, precision()
+        self.identity = (GRAPH_VERSION, weights.fingerprint, size, self.precision)
+        self._graph = Graph(weights.name, self.identity, self._convert)
+        self._recent: LRUCache[str, Encoding] = LRUCache(RECENT_PICTURES)
+        self._lock = threading.Lock()
+
+    def state(self) -> dict[str, Any]:
+        return {"weights": vars(self.weights), "size": self.size}
+
+    @classmethod
+    def restore(cls, state: dict[str, Any]) -> "ImageEncoder":
+        return cls(Weights(**state["weights"]), state["size"])
+
+    def encode(self, images: Sequence[Image.Image], *, alone: bool) -> list[Encoding]:
+        pixels = [resized(image, self.size) for image in images]
+        if self.precision == "cuda":
+            outputs = self._run_with_pytorch(np.stack(pixels), "cuda")
+        else:
+            outputs = [[output[0] for output in self._graph.run(each, alone=alone)] for each in pixels]
+        return [Encoding(pooled, grids) for pooled, *grids in outputs]
+
+    def encode_recent(self, picture: Picture, *, alone: bool = True) -> Encoding:
+        """Remembered in memory only, so a second question is quick and a picture asked about leaves no trace."""
+        with self._lock:
+            encoding = self._recent.get(picture.digest)
+        encoding = encoding or self.encode([picture.image], alone=alone)[0]
+        with self._lock:
+            self._recent[picture.digest] = encoding
+        return encoding
+
+    def _convert(self) -> bytes:
+        from radvqa.encoders.conversion import image_graph
+
+        return image_graph(self.weights.folder(), self.size, int8=self.precision == "int8")
+
+    @cached_property
+    def _network(self) -> Any:
+        from radvqa.encoders.networks import image_network
+
+        return image_network(self.weights.folder(), self.size)
+
+    def _run_with_pytorch(self, pixels: Array, device: str) -> list[list[Array]]:
+        import torch
+
+        target = torch.device(device, local_rank()) if device == "cuda" else torch.device(device)
+        with self._lock, torch.no_grad(), torch.autocast(device, torch.float16):
+            outputs = self._network.to(target)(torch.from_numpy(pixels).to(target))
+        return [list(each) for each in zip(*(output.float().cpu().numpy() for output in outputs))]
+
+
+def block_widths(encoders: Sequence[ImageEncoder]) -> list[list[int]]:
+    widths = []
+    for encoder in encoders:
+        store = cache.Cache("features", *encoder.identity)
+        if (entry := store.get("widths")) is None:
+            blank = encoder.encode([Image.new("L", (8, 8))], alone=False)[0]
+            store.put("widths", entry := np.array([len(block) for block in blank.blocks], np.int32).tobytes())
+        widths.append(np.frombuffer(entry, np.int32).tolist())
+    return widths
+
+
+def features(images: Images, encoders: Sequence[ImageEncoder]) -> Array:
+    """A row per image: every encoder's blocks side by side, in half precision."""
+    if scans := [image for image in images if isinstance(image, Scan)]:
+        rows = map_processes(lambda share: _cached_features(share, encoders), scans)
+    else:
+        pictures, alone = [image for image in images if isinstance(image, Picture)], len(images) < cores()
+        rows = list(
+            map_threads(lambda each: b"".join(_packed(e.encode_recent(each, alone=alone)) for e in encoders), pictures)
+        )
+    return np.frombuffer(b"".join(rows), np.float16).reshape(len(images), -1)
+
+
+def _packed(encoding: Encoding) -> bytes:
+    return np.concatenate(encoding.blocks).clip(-65000, 65000).astype(np.float16).tobytes()
+
+
+def _cached_features(scans: Sequence[Scan], encoders: Sequence[ImageEncoder]) -> list[bytes]:
+    stores = [cache.Cache("features", *encoder.identity) for encoder in encoders]
+    entries = [[store.get(scan.digest) or b"" for store in stores] for scan in scans]
+    missing = [position for position, row in enumerate(entries) if not all(row)]
+
+    def fill(batch: list[int]) -> None:
+        images = {position: scans[position].load() for position in batch}
+        for column, (encoder, store) in enumerate(zip(encoders, stores)):
+            if wanted := [position for position in batch if not entries[position][column]]:
+                encodings = encoder.encode([images[position] for position in wanted], alone=len(missing) == 1)
+                for position, encoding in zip(wanted, encodings):
+                    entries[position][column] = _packed(encoding)
+                    store.put(scans[position].digest, entries[position][column])
+
+    if missing:
+        batches = [missing[part] for part in chunks(len(missing), CUDA_BATCH if encoders[0].precision == "cuda" else 1)]
+        list(track(map_threads(fill, batches), "Encoding images", len(batches)))
+        cache.trim()
+    return [b"".join(row) for row in entries]

@@ -1,0 +1,154 @@
+"""Pretrained networks behind one face: bytes in; a pooled vector and grids of patch vectors out."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from radvqa.encoders.weights import TORCHVISION_PREFIX, unavailable
+from radvqa.errors import RadvqaError
+
+IMAGENET_MEAN, IMAGENET_STD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
+
+
+class Normalise(nn.Module):
+    """From a batch of RGB bytes, channels last, to what a network expects."""
+
+    def __init__(self, mean: Any = IMAGENET_MEAN, std: Any = IMAGENET_STD) -> None:
+        super().__init__()
+        self.mean = nn.Buffer(torch.tensor(mean) * 255, persistent=False)
+        self.std = nn.Buffer(torch.tensor(std) * 255, persistent=False)
+
+    def forward(self, pixels: Tensor) -> Tensor:
+        return ((pixels.float() - self.mean) / self.std).permute(0, 3, 1, 2)
+
+
+def _taps(depth: int) -> tuple[int, int]:
+    """The layers whose patches are kept: three quarters of the way through, and the last."""
+    return max(1, round(depth * 0.75)) - 1, depth - 1
+
+
+class _TransformersImageNetwork(nn.Module):
+    def __init__(self, folder: Path, size: int, attention: str | None) -> None:
+        super().__init__()
+        self.network = _from_transformers(folder, attention, vision=True)
+        settings = _json(folder / "preprocessor_config.json")
+        self.normalise = Normalise(settings.get("image_mean", IMAGENET_MEAN), settings.get("image_std", IMAGENET_STD))
+        config = self.network.config
+        self.options = {"interpolate_pos_encoding": True} if getattr(config, "image_size", size) != size else {}
+
+    def forward(self, pixels: Tensor) -> tuple[Tensor, ...]:
+        output = self.network(pixel_values=self.normalise(pixels), output_hidden_states=True, **self.options)
+        layers = [*output.hidden_states[1:-1], output.last_hidden_state]
+        grids = [_as_grid(layers[tap]) for tap in _taps(len(layers))]
+        last = layers[-1]
+        if last.ndim == 3 and int(last.shape[1]) > int(int(last.shape[1]) ** 0.5) ** 2:
+            return last[:, 0], *grids  # the class token: a checkpoint's pooler may be untrained
+        pooled = getattr(output, "pooler_output", None)
+        return _as_grid(last).mean((1, 2)) if pooled is None else pooled.flatten(1), *grids
+
+
+def _as_grid(layer: Tensor) -> Tensor:
+    if layer.ndim == 4:
+        return layer.permute(0, 2, 3, 1)
+    side = int(int(layer.shape[1]) ** 0.5)
+    return layer[:, -side * side :].reshape(-1, side, side, int(layer.shape[2]))
+
+
+class _TimmNetwork(nn.Module):
+    def __init__(self, network: Any, settings: dict[str, Any]) -> None:
+        super().__init__()
+        self.network, self.normalise = network, Normalise(settings["mean"], settings["std"])
+        stages = [stage["module"] for stage in network.feature_info]
+        self.stages = [stages[tap] for tap in _taps(len(stages))]
+
+    def forward(self, pixels: Tensor) -> tuple[Tensor, ...]:
+        seen: dict[nn.Module, Tensor] = {}
+        stages = [self.network.get_submodule(stage) for stage in self.stages]
+        hooks = [stage.register_forward_hook(lambda module, _, out: seen.update({module: out})) for stage in stages]
+        pooled = self.network.forward_head(self.network.forward_features(self.normalise(pixels)), pre_logits=True)
+        for hook in hooks:
+            hook.remove()
+        is_grid = getattr(self.network, "output_fmt", "") == "NHWC"
+        return pooled, *(seen[stage] if is_grid else _as_grid(seen[stage]) for stage in stages)
+
+
+class _TorchvisionNetwork(nn.Module):
+    def __init__(self, name: str) -> None:
+        from torchvision.models import get_model
+
+        super().__init__()
+        try:
+            self.network = get_model(name.removeprefix(TORCHVISION_PREFIX), weights="DEFAULT")
+        except (OSError, ValueError) as error:
+            raise unavailable(name, error) from error
+        self.network.fc, self.normalise = nn.Identity(), Normalise()
+
+    def forward(self, pixels: Tensor) -> tuple[Tensor, ...]:
+        return (self.network(self.normalise(pixels)),)
+
+
+class TextNetwork(nn.Module):
+    """The mean of a sentence's token vectors."""
+
+    def __init__(self, folder: Path, attention: str | None) -> None:
+        super().__init__()
+        self.network = _from_transformers(folder, attention, vision=False)
+        self.eval()
+
+    def forward(self, tokens: Tensor) -> Tensor:
+        return self.network(input_ids=tokens).last_hidden_state.mean(1)
+
+
+def image_network(folder: Path, size: int, attention: str | None = None) -> nn.Module:
+    if folder.as_posix().startswith(TORCHVISION_PREFIX):
+        return _TorchvisionNetwork(folder.as_posix()).eval()
+    if "model_type" in _json(folder / "config.json"):
+        return _TransformersImageNetwork(folder, size, attention).eval()
+    return _TimmNetwork(*timm_network(folder, size)).eval()
+
+
+def timm_network(folder: Path, size: int) -> tuple[Any, dict[str, Any]]:
+    """A timm checkpoint, or the timm image tower of an OpenCLIP one such as BiomedCLIP, and its input settings."""
+    import timm
+
+    config, clip = _json(folder / "config.json"), _json(folder / "open_clip_config.json")
+    if "architecture" in config:
+        settings = config["pretrained_cfg"]
+        resize = {"img_size": size} if settings.get("fixed_input_size") else {}
+        return timm.create_model(f"local-dir:{folder}", pretrained=True, **resize), settings
+    architecture = clip.get("model_cfg", {}).get("vision_cfg", {}).get("timm_model_name")
+    if not architecture:
+        raise RadvqaError(f"{folder.name} is not a timm or transformers model, nor OpenCLIP with a timm image tower.")
+    network = timm.create_model(architecture, num_classes=0)
+    state = timm.models.load_state_dict(str(sorted(folder.glob("open_clip_*model.*"))[0]), weights_only=True)
+    prefix = "visual.trunk."
+    network.load_state_dict({key.removeprefix(prefix): state[key] for key in state if key.startswith(prefix)})
+    return network, {**network.pretrained_cfg, **clip.get("preprocess_cfg", {})}
+
+
+def _from_transformers(folder: Path, attention: str | None, *, vision: bool) -> Any:
+    import transformers
+
+    transformers.logging.set_verbosity_error()
+    transformers.logging.disable_progress_bar()
+    config = transformers.AutoConfig.from_pretrained(folder, trust_remote_code=False)
+    tower = getattr(config, "vision_config", config) if vision else config
+    # Loading the image tower alone saves SigLIP 2 a gigabyte of text weights.
+    network, report = transformers.AutoModel.from_pretrained(
+        folder,
+        config=tower if type(tower) in transformers.MODEL_MAPPING else config,
+        dtype=torch.float32,
+        attn_implementation=attention,
+        trust_remote_code=False,
+        output_loading_info=True,
+    )
+    if missing := [key for key in report["missing_keys"] if "pooler" not in key]:
+        raise RadvqaError(f"{folder.name} lacks {len(missing)} of its network's weights, such as {min(missing)}.")
+    return getattr(network, "vision_model", network) if vision else network
+
+
+def _json(path: Path) -> dict[str, Any]:
+    return json.loads(path.read_bytes()) if path.is_file() else {}

@@ -1,0 +1,19 @@
+"""The ways of learning to answer. A new method is one module and one line here."""
+
+from importlib import import_module
+
+from radvqa.errors import RadvqaError
+from radvqa.methods.contract import Method
+
+METHODS = {
+    "kernel": "radvqa.methods.kernel.method:Kernel",
+    "bbn-orchestra": "radvqa.methods.bbn_orchestra.method:BbnOrchestra",
+    "seq2seq": "radvqa.methods.seq2seq.method:Seq2Seq",
+}
+
+
+def method_named(name: str) -> type[Method]:
+    if name not in METHODS:
+        raise RadvqaError(f"There is no method {name!r}. Choose from: {', '.join(METHODS)}.")
+    module, attribute = METHODS[name].split(":")
+    return getattr(import_module(module), attribute)

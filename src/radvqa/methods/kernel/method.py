@@ -1,0 +1,80 @@
+"""One kernel machine per question family."""
+
+from dataclasses import dataclass
+from typing import Annotated, Any, ClassVar, Self
+
+import numpy as np
+from annotated_types import Gt
+
+from radvqa.arrays import Array, chunks, members
+from radvqa.methods.contract import HeldOut, Inputs, Lesson, Method, Ranking, top_answers
+from radvqa.methods.kernel.machine import Machine, Points, Shape
+from radvqa.progress import track
+
+
+@dataclass(frozen=True)
+class Settings:
+    exact_rows: Annotated[int, Gt(0)] = 8000  # a larger family is solved with landmarks
+    landmarks: Annotated[int, Gt(0)] = 6000
+
+
+class Kernel(Method):
+    recipes: ClassVar = {"default": Settings()}
+    reads_image_vectors = True
+
+    def __init__(self, machines: list[Machine], answers: list[str]) -> None:
+        self._machines, self._answers = machines, answers
+        self._names = [[answers[label] for label in machine.classes] for machine in machines]
+
+    @classmethod
+    def fit(cls, lesson: Lesson, settings: Settings) -> tuple[Self, HeldOut]:
+        from radvqa.methods.kernel.fitting import fit_family  # SciPy is slow to import, and answering needs none
+        from radvqa.methods.kernel.solvers import one_hot
+
+        inputs, machines, held = lesson.inputs, [], HeldOut([], [])
+        families = members(inputs.families[inputs.question_index])
+        for rows in track(families, "Fitting question families", len(families)):
+            classes, labels = np.unique(lesson.labels[rows], return_inverse=True)
+            points = _points(inputs, rows)
+            shape, solution = fit_family(
+                points, one_hot(labels, len(classes)), lesson.groups[rows], shareable=lesson.shareable, **vars(settings)
+            )
+            machines.append(Machine(solution.support.take(slice(None)), shape, classes, solution.weights))
+            names, held_rows = [lesson.answers[label] for label in classes], rows[solution.held_rows]
+            held.rows.extend(held_rows.tolist())
+            held.rankings.extend(top_answers(solution.held_scores, names, inputs.allowed_in(held_rows)))
+        return cls(machines, lesson.answers), held
+
+    def rank(self, inputs: Inputs) -> list[Ranking]:
+        families, rankings = inputs.families[inputs.question_index], dict[int, Ranking]()
+        for own in members(families):
+            family = families[own[0]]
+            for rows in (own[part] for part in chunks(len(own))):
+                scores = self._machines[family].scores(_points(inputs, rows))
+                rankings.update(zip(rows.tolist(), top_answers(scores, self._names[family], inputs.allowed_in(rows))))
+        return [rankings[row] for row in range(len(inputs))]
+
+    def gradient(self, inputs: Inputs, answer: str) -> Array:
+        machine = self._machines[inputs.families[inputs.question_index[0]]]
+        label = self._answers.index(answer) if answer in self._answers else -1
+        return machine.gradient(_points(inputs, np.array([0])), label)
+
+    def state(self) -> dict[str, Any]:
+        return {
+            "machines": [
+                vars(machine) | {"support": vars(machine.support), "shape": vars(machine.shape)}
+                for machine in self._machines
+            ]
+        }
+
+    @classmethod
+    def restore(cls, state: dict[str, Any], answers: list[str]) -> Self:
+        machines = [
+            Machine(Points(**each["support"]), Shape(**each["shape"]), each["classes"], each["weights"])
+            for each in state["machines"]
+        ]
+        return cls(machines, answers)
+
+
+def _points(inputs: Inputs, rows: Array) -> Points:
+    return Points(inputs.image_vectors, inputs.question_vectors, inputs.image_index[rows], inputs.question_index[rows])

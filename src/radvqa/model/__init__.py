@@ -1,0 +1,1 @@
+"""A trained model: asking, calibration, abstention, evidence, and its folder."""

@@ -1,0 +1,1 @@
+"""Official accuracy and BLEU, run files, and intervals. Nothing here needs PyTorch."""

@@ -1,0 +1,1 @@
+"""The one resumable, distributed loop for methods trained by gradient descent."""

@@ -1,0 +1,50 @@
+"""Checkpoints: written atomically, read without running code, and resumed only by the run that wrote them."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from radvqa.errors import RadvqaError
+from radvqa.files import PARTIAL_SUFFIX, replacing
+
+FORMAT_VERSION = 1
+
+
+@dataclass
+class Checkpoint:
+    identity: str
+    steps_done: int = 0
+    best_accuracy: float = -1.0
+    best_epoch: int = 0
+    best_weights: dict[str, Any] = field(default_factory=dict)
+    weights: dict[str, Any] = field(default_factory=dict)
+    optimiser: dict[str, Any] = field(default_factory=dict)
+
+    def save(self, path: Path) -> None:
+        with replacing(path) as stream:
+            try:
+                torch.save({"format_version": FORMAT_VERSION, **vars(self)}, stream)
+            except RuntimeError as error:  # how PyTorch reports a full disk
+                raise RadvqaError(f"The checkpoint {path} could not be written. Is the disk full?") from error
+
+    @classmethod
+    def resume(cls, path: Path, identity: str) -> "Checkpoint":
+        for leftover in path.parent.glob(f".{path.name}.*{PARTIAL_SUFFIX}"):
+            leftover.unlink()
+        if not path.exists():
+            return cls(identity)
+        try:
+            stored = torch.load(path, map_location="cpu", weights_only=True)
+            version = stored.pop("format_version")
+        except Exception as error:  # damage surfaces as every kind of exception
+            raise RadvqaError(f"The checkpoint {path} is damaged. Delete it to train that network afresh.") from error
+        if version > FORMAT_VERSION:
+            raise RadvqaError(f"The checkpoint {path} is from a newer radvqa. Upgrade to resume it.")
+        if stored["identity"] != identity:
+            raise RadvqaError(
+                f"{path.parent} holds an unfinished run with other data or settings. "
+                "Repeat that command to resume it, delete the folder, or choose another --out."
+            )
+        return cls(**stored)
