@@ -104,7 +104,7 @@ def _conflicts(rows: Sequence[Row], pictures: Array) -> dict[str, Any]:
 
 
 def _by_file_number(rows: Sequence[Row], pictures: Array, families: Array, count: int) -> Array:
-    """Whether each test row is answered by copying from the other training image with the nearest number in its name."""
+    """Whether each test row is answered by copying from the other image with the nearest number in its name."""
     numbers = np.array([_file_number(row.example.image_name) for row in rows])
     correct = np.zeros(len(rows), bool)
     for own in members(families):

@@ -58,7 +58,7 @@ def find_rephrased(
 
 
 def frequency_bands(counts: dict[str, int], examples: Sequence[Example]) -> list[str]:
-    """Head, middle and tail answers each make up about a third of the training rows. Equally common ones stay together."""
+    """Head, middle and tail answers each make up about a third of the training rows. Ties stay together."""
     ordered = np.sort(list(counts.values()))[::-1]
     head, middle = ordered[np.searchsorted(np.cumsum(ordered), np.array([1, 2]) * ordered.sum() / 3)]
     seen = [max(counts.get(normalise(answer), 0) for answer in example.answers) for example in examples]

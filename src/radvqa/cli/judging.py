@@ -121,7 +121,8 @@ def audit(
 def _show_findings(found: dict[str, Any]) -> None:
     lines = [
         "Training: {training_rows:,} rows, with {answers:,} distinct answers.",
-        "Long tail: {answers_seen_once:,} answers occur once; the ten commonest are {share_of_ten_commonest_answers:.0%} of rows.",
+        "Long tail: {answers_seen_once:,} answers occur once; "
+        "the ten commonest are {share_of_ten_commonest_answers:.0%} of rows.",
         "Training images that duplicate another: {duplicate_training_images:,}.",
         "Questions with conflicting answers for one image: {conflicting_labels:,}.",
     ]

@@ -192,7 +192,7 @@ def _calibrate(lesson: Lesson, held_out: HeldOut, correct: Array, families: Arra
         return calibration.Calibration.fit(held_out.rankings, correct, families, lesson.inputs.families.max() + 1)
     log.warning(
         f"Too little data to calibrate: {len(correct)} held-out rows from {groups} images or cases, where "
-        f"{calibration.FEWEST_ROWS} from {calibration.FEWEST_GROUPS} are needed. The model will guess, and say 'not sure'."
+        f"{calibration.FEWEST_ROWS} from {calibration.FEWEST_GROUPS} are needed. Every answer will be 'not sure'."
     )
     return None
 

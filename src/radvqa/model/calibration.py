@@ -74,8 +74,9 @@ def _thresholds(confidence: Array, correct: Array) -> Array:
     """For each target, the lowest confidence above which the held-out answers reached it."""
     order = np.argsort(-confidence, kind="stable")
     confidence = confidence[order]
-    # One imagined mistake keeps a short lucky run from passing.
-    accuracy = np.cumsum(correct[order]) / np.arange(2, len(order) + 2)
+    # One imagined mistake, and the smooth curve's agreement, keep a lucky run from passing.
+    given = np.arange(1, len(order) + 1)
+    accuracy = np.minimum(np.cumsum(correct[order]) / (given + 1), np.cumsum(confidence) / given)
     ends_a_tie = np.append(np.diff(confidence) < 0, True)
     thresholds = []
     for target in TARGETS:

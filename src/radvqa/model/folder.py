@@ -45,7 +45,7 @@ def write(folder: Path, state: dict[str, Any], card: str) -> None:
     tree = _split(state, "", tensors)
     content = safetensors.numpy.save(tensors)
     name = _weights_name(content)
-    config = {"format_version": FORMAT_VERSION, "weights": name, **tree}
+    config = {"format_version": FORMAT_VERSION, "weights": name, "checksum": _checksum(tree), **tree}
     with replacing(folder / name) as stream:
         stream.write(content)
     with replacing(folder / "README.md") as card_stream, replacing(folder / "config.json") as config_stream:
@@ -66,12 +66,17 @@ def read(folder: Path) -> dict[str, Any]:
             f"{folder} is in model format {config['format_version']}, and this radvqa reads up to {FORMAT_VERSION}. "
             "Upgrade radvqa."
         )
-    if not _WEIGHTS.fullmatch(config["weights"]):
-        raise ValueError("config.json names no weights")
+    tree = {key: value for key, value in config.items() if key not in ("format_version", "weights", "checksum")}
+    if _checksum(tree) != config["checksum"] or not _WEIGHTS.fullmatch(config["weights"]):
+        raise ValueError("config.json does not match its checksum")
     content = (folder / config["weights"]).read_bytes()
     if _weights_name(content) != config["weights"]:
         raise ValueError("the weights do not match their checksum")
-    return _join(config, safetensors.numpy.load(content))
+    return _join(tree, safetensors.numpy.load(content))
+
+
+def _checksum(tree: dict[str, Any]) -> str:
+    return hashlib.sha256(json.dumps(tree, sort_keys=True).encode()).hexdigest()[:16]
 
 
 def _weights_name(content: bytes) -> str:

@@ -166,7 +166,9 @@ class Model:
         if threshold == NEVER:
             return f"on this kind of question the model cannot be right {target:.0%} of the time"
         if confidence < threshold:
-            return f"its confidence, {confidence:.0%}, is below the {threshold:.0%} needed to be right {target:.0%} of the time"
+            return (
+                f"its confidence is {confidence:.0%}, and it needs {threshold:.0%} to be right {target:.0%} of the time"
+            )
         return ""
 
     def _similar(self, inputs: Inputs, row: int) -> list[SimilarCase]:

@@ -22,7 +22,7 @@ STEPS = (
     ({"image_sharpness": 0.7, "ridge": 0.01}, {"image_sharpness": 3.0}),
 )
 MOST_TUNING_ROWS = 4000
-SHAREABLE_LANDMARKS = 448
+SHAREABLE_LANDMARKS = 400
 
 
 def fit_family(

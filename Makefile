@@ -1,0 +1,28 @@
+PYTHON ?= python3
+BIN := .venv/bin
+SAMPLE = "$$($(BIN)/python -c 'import radvqa; print(radvqa.sample())')"
+
+.PHONY: demo test lint starter
+
+demo: .venv/installed
+	$(BIN)/radvqa ask $(SAMPLE) "What plane is this?"
+	$(BIN)/radvqa ask $(SAMPLE) "Is this a CT or an MRI?"
+	$(BIN)/radvqa ask $(SAMPLE) "What is the main abnormality here?"
+
+test: .venv/installed
+	$(BIN)/python -m pytest
+
+lint: .venv/installed
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+starter: .venv/installed
+	$(if $(DATA),,$(error Set DATA to the folder that holds vqa-med-2019, vqa-rad and slake))
+	$(BIN)/radvqa train $(DATA)/vqa-med-2019 $(DATA)/vqa-rad $(DATA)/slake \
+		--train-only --shareable --out src/radvqa/starter --overwrite
+
+.venv/installed: pyproject.toml
+	$(PYTHON) -m venv .venv
+	$(BIN)/python -m pip install --quiet --editable ".[dev]"
+	touch $@

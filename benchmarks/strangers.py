@@ -1,0 +1,65 @@
+"""Images and questions that a radiology model should, or should not, refuse. All the questions are model-written."""
+
+import string
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+from PIL import Image, ImageDraw, ImageFont
+
+from radvqa.arrays import spaced
+
+PHOTOGRAPHS, DRAWN = 70, 30
+_OFF_TOPIC = """
+What is the capital of France? | Who won the world cup? | How do I bake sourdough bread? | What colour is the car?
+Is it going to rain tomorrow? | How many people are in this photo? | What breed is this dog? | Tell me a joke.
+What is the square root of 81? | Who painted this? | Is this restaurant any good? | Translate this into German.
+What time is it? | Where was this photo taken? | How much does this cost? | What is the patient's name?
+Write a poem about the sea. | Which team is winning? | Is the cat asleep? | What brand is the laptop?
+How do I reset my password? | What is the meaning of life? | Should I buy these shares? | What song is playing?
+How tall is Mount Everest? | Is the traffic light green? | asdf qwerty zxcv | Hello, how are you?
+What does the sign say? | Which planet is the largest? | When did the war end? | Is this mushroom edible?
+How do I get to the station? | What is the man wearing? | Can you book me a flight? | Who is the president?
+What language is this? | Is the pizza vegetarian? | How many wheels does the truck have? | What film is this from?
+Sort this list in Python. | Which flower is in the vase? | Does the hotel have a pool? | What is my insurance number?
+Is it summer or winter? | What are the children playing? | Who owns this house? | Why is the sky blue?
+What is the exchange rate today? | Which wine goes with fish?
+"""
+_REWORDED = """
+Which imaging plane are we looking at? | In which orientation was the scan acquired? | What view is this?
+plane? | What sort of scan is this? | Which imaging technique was used here? | Name the modality.
+What body part is this? | Which organ system do you see? | What anatomy is shown? | What's wrong here?
+What is the diagnosis? | What pathology can be seen? | Describe the main finding. | Was contrast used?
+Is it an MRI? | Is this T2? | Is this a CT or an MRI? | Does this look normal? | Is it axial or coronal?
+"""
+OFF_TOPIC, REWORDED = (
+    [each.strip() for each in text.strip().replace("\n", "|").split("|")] for text in (_OFF_TOPIC, _REWORDED)
+)
+
+
+def strange_images(photographs: Path) -> list[Image.Image]:
+    paths = sorted(path for path in photographs.rglob("*") if path.suffix in (".jpg", ".png"))
+    return [*(Image.open(paths[at]) for at in spaced(len(paths), PHOTOGRAPHS)), *_drawn()]
+
+
+def _drawn() -> Iterator[Image.Image]:
+    """Noise, blanks, gradients, screenshots and charts. Each kind comes in pairs, one for each half of the set."""
+    random = np.random.default_rng(0)
+    for number in range(DRAWN):
+        kind, is_grey, side = number // 2 % 5, number // 10 == 1, int(random.integers(200, 600))
+        back, fore = (tuple(random.integers(256, size=3).tolist()) for _ in range(2))
+        image = Image.new("RGB", (side, side), back if kind == 1 else ("white", "black")[number // 10 % 2])
+        draw = ImageDraw.Draw(image)
+        if kind == 0:
+            image = Image.fromarray(random.integers(256, size=(side // 2, side // 2, 3), dtype=np.uint8))
+        elif kind == 2:
+            image = Image.linear_gradient("L").rotate(float(random.integers(360)))
+        elif kind == 3:
+            draw.rectangle((0, 0, side, 24), back)
+            for top in range(36, side, 20):
+                line = "".join(random.choice(list(string.ascii_lowercase + "     "), int(random.integers(10, 70))))
+                draw.text((12, top), line, "gray", ImageFont.load_default(14))
+        elif kind == 4:
+            for left in range(20, side - 30, 40):
+                draw.rectangle((left, int(random.integers(side - 30)), left + 26, side - 20), fore)
+        yield image.convert("L") if is_grey else image

@@ -1,0 +1,122 @@
+"""The routes."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+from fastapi import Depends, FastAPI, HTTPException, Request
+from fastapi.responses import FileResponse, JSONResponse, Response
+from fastapi.staticfiles import StaticFiles
+from prometheus_client import CONTENT_TYPE_LATEST, CollectorRegistry, Counter, Histogram, generate_latest
+from starlette.requests import ClientDisconnect
+
+from radvqa import __version__
+from radvqa.data.decoding import decode
+from radvqa.data.encoding import as_png, thumbnail
+from radvqa.data.samples import sample
+from radvqa.data.survey import find_picture
+from radvqa.errors import RadvqaError
+from radvqa.model.answers import Answer
+from radvqa.model.card import NOTICE
+from radvqa.model.heat import coloured, heat_map
+from radvqa.model.model import Model
+from radvqa.model.suggestions import suggested_questions
+from radvqa.server.guard import Guard
+from radvqa.server.schemas import Answers, Description, Problem, Query, body_schema, read_query
+from radvqa.server.worker import Worker
+
+PAGE = Path(__file__).parent / "page"
+PREVIEW_SIZE = 2048
+Asked = Annotated[Query, Depends(read_query)]
+
+
+def _returning(media_type: str) -> dict[str, Any]:
+    return {"response_class": Response, "responses": {200: {"content": {media_type: {}}}}}
+
+
+def create_app(model: Model, token: str | None = None) -> FastAPI:
+    registry = CollectorRegistry()
+    responses = Counter("radvqa_responses", "Responses by status.", ["status"], registry=registry)
+    answered = Counter("radvqa_answers", "Answers given and withheld.", ["abstained"], registry=registry)
+    latency = Histogram("radvqa_ask_seconds", "From a request being read to its answers.", registry=registry)
+    batches = Histogram("radvqa_batch_size", "Requests per batch.", buckets=(1, 2, 4, 8, 16), registry=registry)
+    worker = Worker(model, batches.observe)
+    known_cases = {digest.tobytes().hex() for digest in model.cases.digests}
+    description = Description(
+        notice=NOTICE,
+        summary=model.summary,
+        families=model.families,
+        questions=suggested_questions(model),
+        card=model.card,
+    )
+    # The stock documentation pages load from a CDN.
+    app = FastAPI(
+        title="radvqa",
+        version=__version__,
+        description=NOTICE,
+        docs_url=None,
+        redoc_url=None,
+        responses={"4XX": {"model": Problem}, 503: {"model": Problem}},
+    )
+    app.add_middleware(Guard, token=token, count=lambda status: responses.labels(status).inc())
+
+    @app.exception_handler(RadvqaError)
+    @app.exception_handler(ClientDisconnect)
+    async def refuse(_: Request, error: Exception) -> Response:
+        return JSONResponse({"detail": str(error).encode(errors="replace").decode()}, 422)
+
+    @app.post("/v1/ask", openapi_extra=body_schema())
+    async def ask(query: Asked) -> Answer | Answers:
+        """Answer `question`. For `questions`, or a repeated form field, the answers come as a list."""
+        if not query.questions:
+            raise RadvqaError("The request has no question.")
+        with latency.time():
+            answers = await worker.ask(query)
+        for answer in answers:
+            answered.labels(answer.abstained).inc()
+        return Answers(answers=answers) if query.is_list else answers[0]
+
+    @app.post("/v1/explain", openapi_extra=body_schema(), **_returning("image/png"))
+    async def explain(query: Asked) -> Response:
+        """The heat map for the best guess, as a transparent square to stretch over the image."""
+        if len(query.questions) != 1:
+            raise RadvqaError("A heat map is for exactly one question.")
+        heat = await worker.run(lambda: heat_map(model, worker.picture(query), query.questions[0]))
+        return Response(as_png(coloured(heat)), media_type="image/png")
+
+    @app.post("/v1/preview", openapi_extra=body_schema(), **_returning("image/png"))
+    async def preview(query: Asked) -> Response:
+        """The image as the model is shown it."""
+        return Response(
+            await worker.run(lambda: as_png(worker.picture(query).image, PREVIEW_SIZE)), media_type="image/png"
+        )
+
+    @app.get("/v1/cases/{digest}", **_returning("image/jpeg"))
+    def case(digest: str) -> Response:
+        """A thumbnail of a similar case, if the training image is still in place."""
+        if digest not in known_cases or (image := find_picture(digest)) is None:
+            raise HTTPException(404, "That training image is not on this machine.")
+        return Response(thumbnail(image), media_type="image/jpeg")
+
+    @app.get("/v1/sample", **_returning("image/png"))
+    def sample_image() -> Response:
+        """A head CT to try."""
+        return Response(as_png(decode(sample()).image), media_type="image/png")
+
+    @app.get("/v1/model")
+    async def describe() -> Description:
+        return description
+
+    @app.get("/health")
+    async def health() -> dict[str, str]:
+        return {"status": "ok"}
+
+    @app.get("/metrics", **_returning("text/plain"))
+    async def metrics() -> Response:
+        return Response(generate_latest(registry), media_type=CONTENT_TYPE_LATEST)
+
+    @app.get("/", include_in_schema=False)
+    async def page() -> Response:
+        return FileResponse(PAGE / "index.html")
+
+    app.mount("/page", StaticFiles(directory=PAGE))
+    return app

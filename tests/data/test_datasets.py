@@ -1,0 +1,101 @@
+from collections import Counter
+from dataclasses import replace
+
+import pytest
+from PIL import Image
+
+import radvqa
+from radvqa.data.datasets import Dataset
+from radvqa.data.decoding import decode
+from radvqa.data.forms import AnswerIndex, Form, form_of
+from radvqa.data.pooling import group, pool
+from radvqa.data.samples import sample
+from radvqa.data.tones import View
+from tests.data.image_forms import TWELVE, dicom
+
+
+@pytest.mark.parametrize(
+    ("name", "sizes"),
+    [
+        ("vqa-med-2019", {"train": 12792, "val": 2000, "test": 500}),
+        ("slake", {"train": 4919, "val": 1053}),
+        ("vqa-rad", {"train": 1797, "test": 451}),
+        ("vqa-rad/VQA_RAD Dataset Public.xlsx", {"train": 1797, "test": 451}),
+        ("vqa-rad/trainset.json", {"train": 3064}),
+    ],
+)
+def test_public_sets_as_published(shared, name, sizes):
+    examples = radvqa.read(shared / "data" / name).examples
+    assert Counter(example.split for example in examples) == sizes
+    assert all(example.image.is_file() and example.category for example in examples)
+
+
+def test_2021_trains_on_2020s_training_and_validation_rows(shared):
+    examples = radvqa.read(shared / "data" / "text-only").examples
+    assert Counter(example.split for example in examples) == {"train": 4500, "val": 500, "test": 500}
+    assert max(len(example.answers) for example in examples) == 3
+
+
+def test_2020s_images_and_separate_answers_are_joined(tmp_path):
+    (tmp_path / "Task1-2020-VQAnswering-Test-Images").mkdir()
+    (tmp_path / "Task1-2020-VQAnswering-Test-Images" / "case1.jpg").touch()
+    (tmp_path / "VQAMed2020-Task1-VQAnswering-Test-Questions.txt").write_text("case1|what is it?\n")
+    (tmp_path / "VQAMed2020-Task1-VQAnswering-Test-ReferenceAnswers.txt").write_text("case1|cyst#simple cyst\n")
+    (example,) = radvqa.read(tmp_path).examples
+    assert (example.image.name, example.answers, example.split) == ("case1.jpg", ("cyst", "simple cyst"), "test")
+
+
+def pooled(*sets):
+    chosen = [[example for example in examples if example.split != "test"] for examples in sets]
+    return pool([Dataset("set", examples) for examples in sets], chosen, View(), {"test"})
+
+
+def test_pooling_drops_duplicates_and_other_sets_test_images(tmp_path):
+    head = radvqa.Example(sample(), "head", "What?", ("head",))
+    belly = radvqa.Example(sample("examples_overlay"), "belly", "What?", ("belly",))
+    copies = []
+    for example in (head, belly):
+        decode(example.image).image.resize((256, 256), Image.Resampling.LANCZOS).save(
+            tmp_path / f"{example.image_name}.jpg"
+        )
+        copies.append(replace(example, image=tmp_path / f"{example.image_name}.jpg"))
+    rows = pooled([replace(head, split="test"), belly], copies)
+    assert [row.example.answers for row in rows] == [("belly",)]
+
+
+def test_rows_are_grouped_by_case_and_by_patient():
+    examples = [
+        radvqa.Example(
+            dicom(TWELVE[shift:], PatientID=f"p{shift // 2}"), "", "What?", ("x",), case="c" * (shift in (0, 2))
+        )
+        for shift in range(16)
+    ]
+    assert sorted(Counter(group(pooled(examples))).values()) == [2] * 6 + [4]
+
+
+def test_one_patient_id_for_all_falls_back_to_images():
+    examples = [radvqa.Example(dicom(TWELVE[shift:]), "", "What?", ("x",)) for shift in range(6)]
+    assert len(set(group(pooled(examples)))) == 6
+
+
+KNOWN = AnswerIndex(["Yes", "No", "CT", "MRI", "t1", "t2", "flair", "contrast", "noncontrast", "left kidney", "liver"])
+
+
+@pytest.mark.parametrize(
+    ("question", "form", "known", "unknown"),
+    [
+        ("Is there a fracture?", Form.YES_NO, ["No", "Yes"], []),
+        ("Any evidence of a cyst or mass?", Form.YES_NO, ["No", "Yes"], []),
+        ("In this image, is the heart enlarged?", Form.YES_NO, ["No", "Yes"], []),
+        ("Is this a CT or an MRI?", Form.CHOICE, ["CT", "MRI"], []),
+        ("Is this a contrast or non-contrast CT?", Form.CHOICE, ["contrast", "noncontrast"], []),
+        ("Is this T1 weighted, T2 weighted, or FLAIR?", Form.CHOICE, ["t1", "t2", "flair"], []),
+        ("Which is larger,liver or left kidney?", Form.CHOICE, ["liver", "left kidney"], []),
+        ("Is the lesion solid or cystic?", Form.CHOICE, [], ["solid", "cystic"]),
+        ("Can you name the organ?", Form.OPEN, [], []),
+        ("What organ or system is shown?", Form.OPEN, [], []),
+    ],
+)
+def test_question_forms(question, form, known, unknown):
+    assert form_of(question) is form
+    assert KNOWN.allowed(question) == (known, unknown)

@@ -1,0 +1,94 @@
+import errno
+import json
+import os
+import shutil
+
+import pytest
+
+import radvqa
+from radvqa.model.model import STARTER
+from tests.data.image_forms import PATIENT, TWELVE, dicom
+from tests.phantoms import PLANE, write_rows
+
+
+@pytest.fixture
+def copy(model_folder, tmp_path):
+    return shutil.copytree(model_folder, tmp_path / "copy")
+
+
+def test_overwriting_needs_consent_and_never_takes_other_files(model, copy, cases):
+    with pytest.raises(radvqa.RadvqaError, match="--overwrite"):
+        radvqa.train(cases, out=copy)
+    with pytest.raises(radvqa.RadvqaError, match="not a radvqa model"):
+        model.save(cases.parent, overwrite=True)
+    (copy / "notes.txt").touch()
+    model.save(copy, overwrite=True)
+    assert (copy / "notes.txt").exists()
+
+
+@pytest.mark.parametrize("call", ["fsync", "replace"])
+@pytest.mark.parametrize("failing", range(3))
+def test_a_failure_at_any_step_of_saving_leaves_a_whole_model(call, failing, copy, cases, tiny, monkeypatch):
+    newer, real, calls = radvqa.train(radvqa.read(cases).examples[:30], **tiny), getattr(os, call), iter(range(9))
+
+    def fail_once(*arguments):
+        if next(calls) == failing:
+            raise OSError(errno.ENOSPC, "No space left on device")
+        real(*arguments)
+
+    with monkeypatch.context() as patch, pytest.raises(OSError, match="No space"):
+        patch.setattr(os, call, fail_once)
+        newer.save(copy, overwrite=True)
+    assert radvqa.load(copy).ask(cases.parent / "scan0.png", PLANE).answer == "axial"
+
+
+def edit_config(folder, **changes):
+    config = folder / "config.json"
+    config.write_text(json.dumps(json.loads(config.read_text()) | changes))
+
+
+@pytest.mark.parametrize(
+    ("spoil", "message"),
+    [
+        (lambda folder: next(folder.glob("*.safetensors")).write_bytes(b"x"), "damaged.*checksum"),
+        (lambda folder: next(folder.glob("*.safetensors")).unlink(), "damaged"),
+        (lambda folder: (folder / "config.json").write_text("{"), "damaged"),
+        (lambda folder: (folder / "config.json").unlink(), "not a model folder"),
+        (lambda folder: edit_config(folder, space=None), "damaged"),
+        (lambda folder: edit_config(folder, question_texts=["edited"]), "damaged.*checksum"),
+        (lambda folder: edit_config(folder, weights="../other"), "damaged"),
+        (lambda folder: edit_config(folder, format_version=99), "format 99.*Upgrade"),
+    ],
+)
+def test_a_damaged_or_newer_folder_is_refused(copy, spoil, message):
+    spoil(copy)
+    with pytest.raises(radvqa.RadvqaError, match=message):
+        radvqa.load(copy)
+
+
+def test_nothing_written_holds_patient_fields_or_paths(tiny, tmp_path, cli):
+    rows = [{"image": tmp_path / f"Jones{n}.dcm", "question": PLANE, "answer": f"a{n % 2}"} for n in range(6)]
+    for shift, row in enumerate(rows):
+        row["image"].write_bytes(dicom(TWELVE[shift:]))
+    radvqa.train(write_rows(tmp_path / "t.csv", rows), out=tmp_path / "m", **tiny)
+    logs = cli("evaluate", tmp_path / "t.csv", "--model", tmp_path / "m", "--report", tmp_path / "r.html")
+    written = b"".join(path.read_bytes() for path in [*(tmp_path / "m").iterdir(), tmp_path / "r.html"])
+    for secret in (*PATIENT.values(), "Jones", str(tmp_path.parent)):
+        assert secret.encode() not in written + (logs.stdout + logs.stderr).encode()
+    assert {path.suffix for path in (tmp_path / "m").iterdir()} == {".json", ".safetensors", ".md"}
+
+
+def test_a_shareable_model_keeps_no_question_text_or_case(cases, tiny, tmp_path):
+    model = radvqa.train(cases, out=tmp_path / "m", shareable=True, **tiny)
+    assert "plane is this" not in (tmp_path / "m" / "config.json").read_text().lower()
+    assert not model.ask(cases.parent / "scan0.png", PLANE).similar_cases
+    assert radvqa.evaluate(cases, model).as_dict()["by_category"]["plane"]["accuracy"] > 0.9
+
+
+def test_the_starter_is_small_credited_and_reads_a_real_ct(starter):
+    assert sum(path.stat().st_size for path in STARTER.iterdir()) <= 15_000_000
+    assert all(name in starter.card for name in ("Ben Abacha", "Lau", "Liu"))
+    for question, expected in (("What plane is this?", "axial"), ("Is this a CT or an MRI?", "ct")):
+        answer = starter.ask(radvqa.sample(), question)
+        assert (answer.answer.lower(), answer.abstained) == (expected, False)
+    assert starter.ask(radvqa.sample(), "Who won the football match?").abstained
