@@ -92,6 +92,12 @@ def test_excels_western_csv(folder):
     assert read(folder, "t.csv", as_csv(rows, "cp1252"))[0].answers == ("hodgkin’s, à gauche",)
 
 
+@given(st.text(st.characters(categories=["L"]), min_size=1, max_size=40))
+def test_utf8_is_never_mistaken_for_another_encoding(tmp_path_factory, letters):
+    content = as_csv([HEADER, ["x.png", "What?", letters * 3]])
+    assert read(tmp_path_factory.mktemp("table"), "t.csv", content)[0].answers == (tidy(letters * 3),)
+
+
 def test_excel_numbers_read_as_shown(folder):
     book = openpyxl.Workbook()
     book.active.append(HEADER)

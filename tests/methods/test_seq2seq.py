@@ -98,6 +98,7 @@ def test_a_small_network_learns(cases, tiny, settings):
     model = radvqa.train(
         cases, method="seq2seq", epochs=40, learning_rate=0.01, dropout=0.1, **small, **settings, **tiny
     )
+    assert model.summary.settings["backbone"] == "tiny-image@64"
     results = radvqa.evaluate(cases, model).as_dict()["by_category"]
     assert min(results["plane"]["accuracy"], results["presence"]["accuracy"]) > 0.75
     assert {each.answer for each in model.ask(cases.parent / "scan0.png", MASS).candidates} <= {"yes", "no"}

@@ -9,6 +9,7 @@ import radvqa
 from radvqa.cli import options
 from radvqa.cli.terminal import show
 from radvqa.errors import RadvqaError
+from radvqa.progress import log
 
 
 def train(
@@ -43,9 +44,14 @@ def train(
 
     paths, settings = _split_settings(data)
     named = {"epochs": epochs, "word_vectors": word_vectors, "category": category}
-    settings |= {key: str(value) for key, value in named.items() if value is not None}
+    recipes = method_named(method).recipes
+    for key, value in named.items():
+        if value is not None and hasattr(next(iter(recipes.values())), key):
+            settings[key] = str(value)
+        elif value is not None:
+            log.warning(f"The {method} method has no use for --{key.replace('_', '-')}.")
     # Checked here too, so that a mistyped option cannot pass for one of train's own arguments.
-    chosen = configure(method_named(method).recipes, recipe, config, dict(settings))
+    chosen = configure(recipes, recipe, config, dict(settings))
     model = radvqa.train(
         *paths,
         out=out,

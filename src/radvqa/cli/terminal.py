@@ -1,5 +1,6 @@
 """Results to standard output; messages and progress to standard error."""
 
+import io
 import json
 import logging
 import re
@@ -15,6 +16,8 @@ SECONDS_BETWEEN_LINES = 20
 
 
 def attach() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # not every terminal can show every answer
     if not progress.log.handlers:
         progress.log.addHandler(logging.StreamHandler())
     progress.log.setLevel(logging.ERROR if rank() else logging.INFO)

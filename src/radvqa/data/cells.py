@@ -10,8 +10,6 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
-from charset_normalizer import from_bytes
-
 from radvqa.errors import RadvqaError
 
 Rows = list[tuple[int, list[Any]]]  # line number, cells
@@ -23,10 +21,14 @@ warnings.filterwarnings("ignore", module="openpyxl")  # about styles and extensi
 
 
 def read_text(path: Path) -> str:
-    text = from_bytes(path.read_bytes(), cp_isolation=["utf_8", "utf_16", "cp1252"]).best()
-    if text is None:
+    from bs4.dammit import UnicodeDammit  # goes by the byte-order mark, then in order: never by statistics
+
+    decoded = UnicodeDammit(path.read_bytes(), user_encodings=["utf-8", "windows-1252"])
+    text, encoding = decoded.unicode_markup or "", decoded.original_encoding or "utf"
+    # Western text has no long runs of accents. Chinese or Russian in another code page would be misread as such.
+    if not encoding.startswith("utf") and (encoding != "windows-1252" or re.search(r"[^\0-\x7f]{4}", text)):
         raise RadvqaError(f"{path} is not UTF-8, UTF-16 or Windows-1252 text. Save it as CSV UTF-8.")
-    return str(text).lstrip("\ufeff")
+    return text
 
 
 def read_sheets(path: Path, is_header: Callable[[list[Any]], bool]) -> dict[str, Rows]:

@@ -98,7 +98,8 @@ def _fields(cells: list[Any], columns: dict[str, int], width: int) -> dict[str, 
 
 
 def _example(row: dict[str, Any], locator: ImageLocator, split: str, path: Path, line: int) -> Example:
-    cell, embedded = row["image"], None
+    cell: Any = row["image"]
+    embedded: Any = None
     if isinstance(cell, dict):  # as Hugging Face data sets hold images
         cell, embedded = cell.get("path"), cell.get("bytes")
     elif isinstance(cell, bytes):

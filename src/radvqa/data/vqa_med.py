@@ -28,7 +28,7 @@ def is_vqa_med(path: Path) -> bool:
 
 def read_vqa_med(files: list[Path], locator: ImageLocator | None) -> list[Example]:
     """The newest year among `files` gives the val and test splits, and earlier years' train and val rows train."""
-    parts = {}
+    parts: dict[tuple[int, str], Path] = {}
     for path in sorted(
         files, key=lambda path: path.name.lower()
     ):  # 2019's references follow, and replace, its questions

@@ -218,7 +218,8 @@ def _portable(setting: Any) -> Any:
     """A setting as the model folder may record it: of a path, only the last part."""
     if isinstance(setting, tuple):
         return [_portable(each) for each in setting]
-    return Path(setting).name if isinstance(setting, str) and setting and Path(setting).exists() else setting
+    is_path = isinstance(setting, str) and (Path(setting).exists() or Path(setting.rsplit("@", 1)[0]).exists())
+    return Path(setting).name if is_path else setting
 
 
 def _mean(correct: Array) -> float | None:

@@ -15,7 +15,8 @@ from radvqa.model.space import principal_axes
 
 WIDTH = 256
 NEIGHBOURS = 3
-SHARE_REFUSED = 0.015  # of images like the training ones
+# An image is a stranger if it is this much stranger than nearly all held-out training images.
+USUAL_SHARE, ALLOWANCE = 0.985, 1.15
 SAMPLE = 4000
 SHAREABLE_CENTRES = 768
 
@@ -56,7 +57,7 @@ class CaseBank:
                 for each in (some[part] for part in chunks(len(some), 256))
             ]
         )
-        limit = float(np.quantile(strangeness, 1 - SHARE_REFUSED, method="higher"))
+        limit = ALLOWANCE * float(np.quantile(strangeness, USUAL_SHARE, method="higher"))
         return cls(axes, bank, limit, stacked(scan.likeness for scan in scans), learnt, digests, rows)
 
     def similarity(self, image_vectors: Array) -> Array:

@@ -39,7 +39,24 @@ def _by_patches(model: Model, picture: Picture, gradient: Array) -> Array:
             lengths = np.linalg.norm(grid, axis=2)
             share = (grid - grid.mean((0, 1))) @ raw[next(blocks)]
             heat += _enlarged(np.where(lengths > 3 * np.median(lengths), 0, share))
-    return _enlarged(np.asarray(Image.fromarray(heat).resize((8, 8), Image.Resampling.BILINEAR)))
+    # Empty patches carry the whole image's features too, but show nothing. So weigh each by the detail in it.
+    detail = _detail(picture.image)
+    heat = _smoothed(heat, 8)
+    standard = heat - np.average(heat, weights=detail)
+    standard /= np.sqrt(np.average(standard**2, weights=detail)) or 1
+    return _smoothed(detail * np.maximum(standard + 1, 0), 12)
+
+
+def _detail(image: Image.Image) -> Array:
+    """From about 0 where the image is flat to 1 where it has contrast."""
+    contrast = np.asarray(image.convert("L").resize((112, 112)), np.float32).reshape(14, 8, 14, 8).std((1, 3))
+    return _enlarged(contrast / (contrast + 8)).clip(1e-6)
+
+
+def _smoothed(heat: Array, side: int) -> Array:
+    return _enlarged(
+        np.asarray(Image.fromarray(heat.astype(np.float32)).resize((side, side), Image.Resampling.BILINEAR))
+    )
 
 
 def _by_occlusion(model: Model, picture: Picture, question: str, answer: str) -> Array:

@@ -14,7 +14,7 @@ from radvqa.methods.contract import top_answers
 from radvqa.model.families import find_families, nearest_of_form
 from radvqa.scoring.metrics import normalise
 
-LEAST_SIMILARITY = 0.5
+LEAST_SIMILARITY = 0.45
 SAME_QUESTION = 0.97
 BASELINE_SHARPNESS = 30
 

@@ -26,16 +26,16 @@ class _Strict(BaseModel):
 
 
 class Parameters(_Strict):
-    top_k: int = Field(5, ge=1, le=RANKING_LENGTH)
-    target_accuracy: float | None = Field(None, ge=0, le=0.99)
-    frame: int | None = Field(None, ge=1, description="Of a multi-frame file. Default: the middle one.")
-    window: list[FiniteFloat] | None = Field(None, min_length=2, max_length=2, description="Centre and width.")
+    top_k: int = Field(default=5, ge=1, le=RANKING_LENGTH)
+    target_accuracy: float | None = Field(default=None, ge=0, le=0.99)
+    frame: int | None = Field(default=None, ge=1, description="Of a multi-frame file. Default: the middle one.")
+    window: list[FiniteFloat] | None = Field(default=None, min_length=2, max_length=2, description="Centre and width.")
 
 
 class Inputs(_Strict):
     image: str = Field(description="The file's bytes in base64. Never a path or a URL.")
     question: Question | None = None
-    questions: list[Question] | None = Field(None, min_length=1, max_length=MAX_QUESTIONS)
+    questions: list[Question] | None = Field(default=None, min_length=1, max_length=MAX_QUESTIONS)
 
 
 class Body(_Strict):

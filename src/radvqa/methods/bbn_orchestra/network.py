@@ -15,7 +15,7 @@ from radvqa.errors import RadvqaError
 
 def load_backbone(name: str, *, pretrained: bool) -> Any:
     if pretrained:
-        hub_name = timm.models.get_pretrained_cfg(name).hf_hub_id if timm.is_model(name) else name  # type: ignore[union-attr]
+        hub_name = timm.models.get_pretrained_cfg(name).hf_hub_id if timm.is_model(name) else name
         backbone = timm_network(Weights.named(hub_name or name).folder(), 224)[0]
     elif timm.is_model(name):
         backbone = timm.create_model(name)

@@ -38,10 +38,10 @@ RECIPES = {
         members=3,
         pretrained=True,
         frozen_trunk=True,
-        epochs=6,
-        learning_rate=0.05,
-        decay_epochs=(6,),
+        epochs=4,
+        learning_rate=0.02,
+        decay_epochs=(4,),
         image_size=128,
-        flip=False,
+        flip=False,  # a mirror image would turn "left" into "right"
     ),
 }

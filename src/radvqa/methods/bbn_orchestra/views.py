@@ -40,7 +40,7 @@ class Views:
         with tempfile.TemporaryFile(dir=cache.folder()) as store:
             decoded = map_threads(lambda at: shrunk(images[at].load(), settings.image_size), range(len(images)))
             for image in track(decoded, "Decoding images", len(images)):
-                self._places.append((store.tell(), np.shape(image)))
+                self._places.append((store.tell(), np.asarray(image).shape))
                 store.write(image.tobytes())
             store.flush()
             self._bytes = np.memmap(store, np.uint8, "r")

@@ -34,7 +34,7 @@ def search(
     while beams:
         last = torch.tensor([words[-1] if words else SOS for _, words, _ in beams], device=context.device)
         log_probabilities, state = network.step(last, state)
-        extended = defaultdict(list)
+        extended: dict[int, list[tuple[float, int, int]]] = defaultdict(list)
         for parent, ((row, words, total), following) in enumerate(zip(beams, log_probabilities.float().cpu().numpy())):
             trie = tries[row]
             options = trie[words] if trie else free_words[bool(words) + (len(words) >= longest)]

@@ -1,0 +1,43 @@
+"""Runs every `sh` and `python` block of the manual, each page in a folder with a made-up cases.csv and a chest.dcm."""
+
+import os
+import re
+import shutil
+import subprocess
+import sys
+from contextlib import nullcontext
+from pathlib import Path
+
+import pytest
+
+import radvqa
+from tests.phantoms import write_cases
+from tests.server.serving import serving
+
+ROOT = Path(__file__).parents[1]
+PAGES = {page.name: page for page in [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]}
+BLOCK = re.compile(r"^```(sh|python)\n(.*?)^```", re.DOTALL | re.MULTILINE)
+DEFAULT_ADDRESS = "http://localhost:8000"
+
+
+@pytest.mark.parametrize("name", [name for name, page in PAGES.items() if BLOCK.search(page.read_text("utf-8"))])
+def test_the_examples_run(name, starter, need, tmp_path):
+    blocks = BLOCK.findall(PAGES[name].read_text("utf-8"))
+    write_cases(tmp_path, 12)
+    shutil.copy(radvqa.sample(), tmp_path / "chest.dcm")
+    environment = os.environ | {"PATH": os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])}
+    needs_server = any(DEFAULT_ADDRESS in code for _, code in blocks) and need(shutil.which("curl"), "no curl")
+    with serving() if needs_server else nullcontext((DEFAULT_ADDRESS, None)) as (address, _):
+        for language, code in blocks:
+            command = [
+                *(("sh", "-ec") if language == "sh" else (sys.executable, "-c")),
+                code.replace(DEFAULT_ADDRESS, address),
+            ]
+            result = subprocess.run(command, cwd=tmp_path, env=environment, capture_output=True, text=True)
+            assert result.returncode == 0, code + result.stderr
+
+
+@pytest.mark.parametrize("name", PAGES)
+def test_links_lead_somewhere(name):
+    for target in re.findall(r"\]\(([^)#]+)", PAGES[name].read_text("utf-8")):
+        assert (PAGES[name].parent / target).exists(), target
