@@ -2,6 +2,7 @@ import errno
 import json
 import os
 import shutil
+from pathlib import Path
 
 import pytest
 
@@ -9,6 +10,8 @@ import radvqa
 from radvqa.model.model import STARTER
 from tests.data.image_forms import PATIENT, TWELVE, dicom
 from tests.phantoms import PLANE, write_rows
+
+STORED = Path(__file__).parent / "stored"
 
 
 @pytest.fixture
@@ -92,3 +95,12 @@ def test_the_starter_is_small_credited_and_reads_a_real_ct(starter):
         answer = starter.ask(radvqa.sample(), question)
         assert (answer.answer.lower(), answer.abstained) == (expected, False)
     assert starter.ask(radvqa.sample(), "Who won the football match?").abstained
+
+
+@pytest.mark.parametrize("card", sorted(STORED.glob("*/*/README.md")), ids=lambda card: card.parent.name)
+def test_models_stored_by_a_release_still_answer_as_they_did(card, monkeypatch):
+    release, name = card.parents[1], card.parent.name
+    monkeypatch.setenv("RADVQA_ENCODERS", str(release))
+    for question, expected in json.loads((release / "expected.json").read_text())[name].items():
+        best = radvqa.load(release / name).ask(release / "scan.png", question).candidates[0]
+        assert (best.answer, best.score) == (expected["answer"], pytest.approx(expected["score"], abs=0.03))

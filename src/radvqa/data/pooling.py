@@ -79,8 +79,8 @@ def group(rows: Sequence[Row], also: Array | None = None) -> Array:
         for kind, value in (
             ("image", row.scan.digest),
             ("also", "" if also is None else str(also[position])),
-            (f"case {row.source}", row.example.case),
-            (f"patient {row.source}", row.scan.patient),
+            ("case", row.example.case),
+            ("patient", row.scan.patient),
         )
         if value
     ]

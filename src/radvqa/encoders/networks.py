@@ -1,13 +1,12 @@
 """Pretrained networks behind one face: bytes in; a pooled vector and grids of patch vectors out."""
 
-import json
 from pathlib import Path
 from typing import Any
 
 import torch
 from torch import Tensor, nn
 
-from radvqa.encoders.weights import TORCHVISION_PREFIX, unavailable
+from radvqa.encoders.weights import TORCHVISION_PREFIX, read_settings, unavailable
 from radvqa.errors import RadvqaError
 
 IMAGENET_MEAN, IMAGENET_STD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
@@ -34,7 +33,7 @@ class _TransformersImageNetwork(nn.Module):
     def __init__(self, folder: Path, size: int, attention: str | None) -> None:
         super().__init__()
         self.network = _from_transformers(folder, attention, vision=True)
-        settings = _json(folder / "preprocessor_config.json")
+        settings = read_settings(folder / "preprocessor_config.json")
         self.normalise = Normalise(settings.get("image_mean", IMAGENET_MEAN), settings.get("image_std", IMAGENET_STD))
         config = self.network.config
         self.options = {"interpolate_pos_encoding": True} if getattr(config, "image_size", size) != size else {}
@@ -105,7 +104,7 @@ class TextNetwork(nn.Module):
 def image_network(folder: Path, size: int, attention: str | None = None) -> nn.Module:
     if folder.as_posix().startswith(TORCHVISION_PREFIX):
         return _TorchvisionNetwork(folder.as_posix()).eval()
-    if "model_type" in _json(folder / "config.json"):
+    if "model_type" in read_settings(folder / "config.json"):
         return _TransformersImageNetwork(folder, size, attention).eval()
     return _TimmNetwork(*timm_network(folder, size)).eval()
 
@@ -114,7 +113,7 @@ def timm_network(folder: Path, size: int) -> tuple[Any, dict[str, Any]]:
     """A timm checkpoint, or the timm image tower of an OpenCLIP one such as BiomedCLIP, and its input settings."""
     import timm
 
-    config, clip = _json(folder / "config.json"), _json(folder / "open_clip_config.json")
+    config, clip = read_settings(folder / "config.json"), read_settings(folder / "open_clip_config.json")
     if "architecture" in config:
         settings = config["pretrained_cfg"]
         resize = {"img_size": size} if settings.get("fixed_input_size") else {}
@@ -148,7 +147,3 @@ def _from_transformers(folder: Path, attention: str | None, *, vision: bool) -> 
     if missing := [key for key in report["missing_keys"] if "pooler" not in key]:
         raise RadvqaError(f"{folder.name} lacks {len(missing)} of its network's weights, such as {min(missing)}.")
     return getattr(network, "vision_model", network) if vision else network
-
-
-def _json(path: Path) -> dict[str, Any]:
-    return json.loads(path.read_bytes()) if path.is_file() else {}

@@ -1,11 +1,13 @@
 """Finding pretrained weights: a local folder, or the Hugging Face hub, asked only for what is not yet cached."""
 
 import hashlib
+import json
 import os
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
+from typing import Any
 
 from radvqa.cache import Cache
 from radvqa.errors import RadvqaError
@@ -83,13 +85,12 @@ def _from_hub(name: str, revision: str | None) -> Path:
 
     try:
         cached = (try_to_load_from_cache(name, file, revision=revision) for file in [*_WEIGHTS, _SHARD_INDEX])
-        if found := next((path for path in cached if isinstance(path, str)), None):
-            return Path(found).parent
+        found = next((Path(path).parent for path in cached if isinstance(path, str)), None)
+        if found and _has_settings(found):
+            return found
         if "/" not in name:
             raise FileNotFoundError("no such folder, and a hub name has the form owner/model")
         log.info(f"Downloading {name}, once.")
-        # Weights come last, so that finding them cached means the download was whole.
-        snapshot_download(name, revision=revision, allow_patterns=_SETTINGS)
         files = list_repo_files(name, revision=revision)
         wanted = [file for file in _WEIGHTS if file in files][:1]
         if _SHARD_INDEX in files:
@@ -97,9 +98,21 @@ def _from_hub(name: str, revision: str | None) -> Path:
             wanted = [_SHARD_INDEX]
         if not wanted:
             raise FileNotFoundError("it holds no weights")
-        return Path(snapshot_download(name, revision=revision, allow_patterns=wanted))
+        return Path(snapshot_download(name, revision=revision, allow_patterns=[*_SETTINGS, *wanted]))
     except Exception as error:  # the hub client's errors have no common base
         raise unavailable(name, error) from error
+
+
+def _has_settings(folder: Path) -> bool:
+    """Another program may have cached the weights without the file that says how to prepare their input."""
+    config = read_settings(folder / "config.json")
+    if "model_type" not in config:
+        return bool(config) or (folder / "open_clip_config.json").is_file()
+    return (folder / ("tokenizer.json" if "vocab_size" in config else "preprocessor_config.json")).is_file()
+
+
+def read_settings(path: Path) -> dict[str, Any]:
+    return json.loads(path.read_bytes()) if path.is_file() else {}
 
 
 def unavailable(name: str, error: Exception) -> RadvqaError:
