@@ -47,7 +47,7 @@ def test_a_strange_image_gets_not_sure(model, pixels):
 
 def test_the_wording_limits_the_answer(cases, model):
     axial = cases.parent / "scan0.png"
-    assert "question is unlike" in model.ask(axial, "How do I bake bread?").reason
+    assert model.ask(axial, "How do I bake bread?").unfamiliar
     assert not model.ask(axial, "which plane is this").abstained
     assert model.ask(axial, "What plane is this, coronal or sagittal?").answer in ("coronal", "sagittal")
     unknown = model.ask(axial, "Is this solid or hollow?")

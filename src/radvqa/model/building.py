@@ -26,6 +26,7 @@ from radvqa.methods.settings import configure
 from radvqa.model import calibration
 from radvqa.model.card import Family, Summary, credit
 from radvqa.model.cases import CaseBank
+from radvqa.model.everyday import EVERYDAY_QUESTIONS
 from radvqa.model.folder import check_destination
 from radvqa.model.model import Model
 from radvqa.model.questions import QuestionBank, Text, tally
@@ -169,9 +170,9 @@ def _see(scans: list[Scan], encoders: list[ImageEncoder], shareable: bool) -> tu
     return space, *space.embed(raw)
 
 
-def _declined(offered: list[list[Example]], learnt: Text, reading: TextEncoder) -> Array | None:
+def _declined(offered: list[list[Example]], learnt: Text, reading: TextEncoder) -> Array:
     left = sorted({folded(example.question) for examples in offered for example in examples} - set(learnt.questions))
-    return reading.encode([left[at] for at in spaced(len(left), MOST_DECLINED_QUESTIONS)]) if left else None
+    return reading.encode([*EVERYDAY_QUESTIONS, *(left[at] for at in spaced(len(left), MOST_DECLINED_QUESTIONS))])
 
 
 def _question_only(bank: QuestionBank, lesson: Lesson, held_out: HeldOut, rows: list[Row]) -> Array:

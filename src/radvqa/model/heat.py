@@ -41,10 +41,10 @@ def _by_patches(model: Model, picture: Picture, gradient: Array) -> Array:
             heat += _enlarged(np.where(lengths > 3 * np.median(lengths), 0, share))
     # Empty patches carry the whole image's features too, but show nothing. So weigh each by the detail in it.
     detail = _detail(picture.image)
-    heat = _smoothed(heat, 8)
+    heat = _smoothed(heat, 14)
     standard = heat - np.average(heat, weights=detail)
     standard /= np.sqrt(np.average(standard**2, weights=detail)) or 1
-    return _smoothed(detail * np.maximum(standard + 1, 0), 12)
+    return _smoothed(detail * np.maximum(standard + 1, 0), 20)
 
 
 def _detail(image: Image.Image) -> Array:

@@ -60,7 +60,7 @@ class QuestionBank:
     families: Array
     unruly: Array  # questions whose training answers were mostly not ones that their wording allows
     counts: Array  # rows of question, answer, times
-    declined: Array  # vectors of the questions that the method chose not to learn
+    declined: Array  # vectors of everyday questions, and of those that the method chose not to learn
 
     @classmethod
     def fit(cls, text: "Text", vectors: Array, groups: Array, declined: Array | None = None) -> "QuestionBank":
@@ -108,7 +108,8 @@ class QuestionBank:
                 # Some tables answer "is there a mass?" with "present". Their own habit wins.
                 if self.unruly[nearest] and (closeness > SAME_QUESTION or (yes_no[row] and not allowed)):
                     allowed, unknown = [], []
-                if similarity[row].max() < LEAST_SIMILARITY:
+                offers_known_answers = allowed and not unknown and not yes_no[row]
+                if similarity[row].max() < LEAST_SIMILARITY and not offers_known_answers:
                     objection = "the question is unlike the questions that this model learnt from"
                 elif self.yes_no[nearest] != yes_no[row] or declined[row] > closeness + 1e-3:
                     objection = "this model did not learn this kind of question"
