@@ -67,12 +67,13 @@ class QuestionBank:
         asked, yes_no, index = text.question_index, are_yes_no(text.questions), AnswerIndex(text.answers)
         allowed = [index.allowed(question)[0] for question in text.questions]
         obeys = [text.answers[label] in allowed[question] for question, label in zip(asked, text.labels)]
+        is_closed = np.array([form_of(question) is not Form.OPEN for question in text.questions])
         return cls(
             text.answers,
             vectors,
             yes_no,
             families=find_families(vectors, yes_no, asked, text.labels, groups),
-            unruly=np.bincount(asked, obeys) < np.bincount(asked) / 2,
+            unruly=(np.bincount(asked, obeys) < np.bincount(asked) / 2) & is_closed,
             counts=tally(asked, text.labels),
             declined=vectors[:0] if declined is None else declined,
         )
