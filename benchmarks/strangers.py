@@ -34,24 +34,26 @@ Is it an MRI? | Is this T2? | Is this a CT or an MRI? | Does this look normal? |
 """
 _OFF_TOPIC_HELD_OUT = """
 How far away is the moon? | What kind of bird is on the fence? | Is the shop open on Sunday? | Who wrote Hamlet?
-What colour is her dress? | How many apples are on the table? | Which city is shown in this picture? | Is this a good book?
-What should I cook tonight? | Is the boy smiling? | How do I change a tyre? | What is two plus two? | Where are my keys?
-What sport are they playing? | Is this a sunset or a sunrise? | Who is in this image? | How old is the universe?
-What type of tree is this? | Can dogs eat chocolate? | Please summarise this email. | What is the weather in Paris?
-Is the door locked? | Which phone should I get? | What is written on the board? | Why do cats purr? | Good morning!
-How long is the Nile? | What model is this aircraft? | Are these shoes waterproof? | What is on the plate?
-Recommend a holiday. | When is the next train? | Which way is north? | Is there a bicycle in the street?
-What does inflation mean? | How do I learn the guitar? | What animal is this? | Is the water cold? | lorem ipsum dolor
-Who scored the goal? | What year was this built? | How do I install Linux? | Which key is this tune in?
-What room of the house is this? | Does the bus stop here? | What is your favourite colour? | How much sugar goes in jam?
-Is this painting genuine? | What flag is that? | Where can I park?
+What colour is her dress? | How many apples are on the table? | Which city is shown in this picture?
+Is this a good book? | What should I cook tonight? | Is the boy smiling? | How do I change a tyre?
+What is two plus two? | Where are my keys? | What sport are they playing? | Is this a sunset or a sunrise?
+Who is in this image? | How old is the universe? | What type of tree is this? | Can dogs eat chocolate?
+Please summarise this email. | What is the weather in Paris? | Is the door locked? | Which phone should I get?
+What is written on the board? | Why do cats purr? | Good morning! | How long is the Nile?
+What model is this aircraft? | Are these shoes waterproof? | What is on the plate? | Recommend a holiday.
+When is the next train? | Which way is north? | Is there a bicycle in the street? | What does inflation mean?
+How do I learn the guitar? | What animal is this? | Is the water cold? | lorem ipsum dolor | Who scored the goal?
+What year was this built? | How do I install Linux? | Which key is this tune in? | What room of the house is this?
+Does the bus stop here? | What is your favourite colour? | How much sugar goes in jam? | Is this painting genuine?
+What flag is that? | Where can I park?
 """
 _REWORDED_HELD_OUT = """
 What is the orientation of this slice? | Tell me the imaging plane. | Which plane was this scanned in?
-What type of imaging is this? | How was this image acquired? | Which modality are we looking at? | What kind of study is it?
-Which region of the body is pictured? | What organ is this? | Which body system does this show? | What is the abnormal finding?
-What disease does this patient have? | Which abnormality do you see? | What is the most likely diagnosis? | Is this an x-ray?
-Is this scan normal? | Is this T1 or T2? | Was this a CT scan? | Is anything abnormal? | What's the MR sequence?
+What type of imaging is this? | How was this image acquired? | Which modality are we looking at?
+What kind of study is it? | Which region of the body is pictured? | What organ is this?
+Which body system does this show? | What is the abnormal finding? | What disease does this patient have?
+Which abnormality do you see? | What is the most likely diagnosis? | Is this an x-ray? | Is this scan normal?
+Is this T1 or T2? | Was this a CT scan? | Is anything abnormal? | What's the MR sequence?
 """
 
 
