@@ -11,10 +11,12 @@ from radvqa.data.decoding import decode, resized
 from radvqa.data.samples import SAMPLES, sample
 from radvqa.encoders.int8 import quantise
 from radvqa.encoders.networks import TextNetwork, image_network
+from radvqa.encoders.pooling import shorten_pooling
 
 
 def image_graph(folder: Path, size: int, *, int8: bool) -> bytes:
     network = image_network(folder, size, attention="eager")
+    shorten_pooling(network)
     samples = torch.from_numpy(np.stack([resized(decode(sample(name)).image, size) for name in SAMPLES]))
     if int8:
         quantise(network, lambda: network(samples))
