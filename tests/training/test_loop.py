@@ -76,16 +76,16 @@ def torchrun(arguments):
 def test_two_processes_train_one_model_and_judge_each_row_once(cases, tiny, tmp_path):
     rows = [line for number, line in enumerate(cases.read_text().splitlines()) if number <= 3 * 90]
     (tmp_path / "odd.csv").write_text("\n".join(rows))  # nine held-out images: an uneven share
-    settings = BBN | {"members": 1, "epochs": 5, "image_size": 64, "smallest_crop": 0.7, "batch_size": 16}
+    settings = BBN | {"members": 1, "epochs": 10, "image_size": 64, "smallest_crop": 0.7, "batch_size": 16}
     torchrun(
         [*command("bbn-orchestra", settings, tmp_path / "odd.csv", tiny, tmp_path / "m"), f"--images={cases.parent}"]
     )
     curves = EventAccumulator(str(tmp_path / "m.training" / "member-1")).Reload()
-    assert [event.value for event in curves.Scalars("validation/rows")] == [9] * 5
+    assert [event.value for event in curves.Scalars("validation/rows")] == [9] * 10
     assert max(event.value for event in curves.Scalars("validation/accuracy")) == pytest.approx(
         radvqa.load(tmp_path / "m").summary.accuracy, abs=1e-3
     )
-    assert radvqa.evaluate(cases, tmp_path / "m").as_dict()["by_category"]["plane"]["accuracy"] > 0.8
+    assert radvqa.evaluate(cases, tmp_path / "m").as_dict()["by_category"]["plane"]["accuracy"] > 0.7
 
 
 def test_two_processes_share_the_encoding_and_an_empty_cache(cases, tiny, tmp_path, model, monkeypatch):

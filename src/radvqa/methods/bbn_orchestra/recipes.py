@@ -34,14 +34,13 @@ RECIPES = {
     "bbn-resnet34": Settings(backbones=("resnet34",), members=1),
     "bbn-resnest50": Settings(members=1),
     "quick": Settings(
-        backbones=("timm/resnet34.a1_in1k",),
+        backbones=("timm/resnet18.a1_in1k",),
         members=3,
         pretrained=True,
         frozen_trunk=True,
-        epochs=4,
-        learning_rate=0.02,
-        decay_epochs=(4,),
-        image_size=128,
+        epochs=5,
+        decay_epochs=(5,),
+        image_size=160,
         flip=False,  # a mirror image would turn "left" into "right"
     ),
 }
