@@ -20,7 +20,7 @@ from tests.phantoms import PLANE, write_rows
 from tests.server.serving import serving
 
 REPEATS = 5
-GIGA_OPERATIONS_PER_IMAGE = 45  # the default encoders' linear layers, two per multiply-add
+OPERATIONS_PER_IMAGE = 45e9  # the default encoders' linear layers, two per multiply-add
 Line = tuple[object, ...]
 
 
@@ -106,33 +106,27 @@ def loaded(images: dict[str, list[Path]]) -> Iterator[Line]:
 
 
 def limits(paths: list[Path]) -> Iterator[Line]:
-    import torch
-
     from benchmarks.plain import seconds_per_image
-    from radvqa.encoders.conversion import _export
-    from radvqa.encoders.int8 import Int8Linear
-    from radvqa.encoders.runtime import Graph
 
-    yield (
-        "Baseline",
-        "one plain fp32 pass, 512 px JPEG",
-        seconds_per_image(paths, 1),
-        psutil.Process().memory_info().rss / 1e9,
+    memory = psutil.Process().memory_info
+    yield "Baseline", "one plain fp32 pass, 512 px JPEG", seconds_per_image(paths, 1), memory().rss / 1e9
+    yield "Limit", "the encoders' products at this CPU's int8 peak", OPERATIONS_PER_IMAGE / int8_peak(), "–"
+
+
+def int8_peak(side: int = 1536) -> float:
+    """Operations per second in one large integer product on every core."""
+    import onnx
+    import onnxruntime
+
+    shape, options = f"[{side}, {side}]", onnxruntime.SessionOptions()
+    product = onnx.parser.parse_model(
+        f'<ir_version: 9, opset_import: ["": 20]> peak (uint8{shape} x) => (int32{shape} y) {{y = MatMulInteger(x, w)}}'
     )
-    side = 3072
-    with torch.no_grad():
-        layer = Int8Linear(torch.nn.Linear(side, side), torch.zeros(side), torch.ones(side))
-    values = np.ones((side, side), np.float32)
-    graph = Graph(
-        "one large product", ("limit", side, cores()), lambda: _export(layer, torch.from_numpy(values)[None], {})
-    )
-    best = min(seconds(lambda: graph.run(values, alone=True)) for _ in range(6))
-    yield (
-        "Limit",
-        "the encoders' products at this CPU's int8 peak",
-        best * GIGA_OPERATIONS_PER_IMAGE * 1e9 / (2 * side**3),
-        "–",
-    )
+    product.graph.initializer.append(onnx.numpy_helper.from_array(np.ones((side, side), np.int8), "w"))
+    options.intra_op_num_threads = cores()
+    session = onnxruntime.InferenceSession(product.SerializeToString(), options)
+    multiply = partial(session.run, None, {"x": np.ones((side, side), np.uint8)})
+    return 2 * side**3 / min(seconds(multiply) for _ in range(50))
 
 
 def main() -> None:

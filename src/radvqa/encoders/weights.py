@@ -81,24 +81,24 @@ def _fingerprint(folder: Path) -> str:
 
 @cache
 def _from_hub(name: str, revision: str | None) -> Path:
-    from huggingface_hub import list_repo_files, snapshot_download, try_to_load_from_cache
+    import huggingface_hub as hub  # its names load on first use, and a cached model needs few
 
     try:
-        cached = (try_to_load_from_cache(name, file, revision=revision) for file in [*_WEIGHTS, _SHARD_INDEX])
+        cached = (hub.try_to_load_from_cache(name, file, revision=revision) for file in [*_WEIGHTS, _SHARD_INDEX])
         found = next((Path(path).parent for path in cached if isinstance(path, str)), None)
         if found and _has_settings(found):
             return found
         if "/" not in name:
             raise FileNotFoundError("no such folder, and a hub name has the form owner/model")
         log.info(f"Downloading {name}, once.")
-        files = list_repo_files(name, revision=revision)
+        files = hub.list_repo_files(name, revision=revision)
         wanted = [file for file in _WEIGHTS if file in files][:1]
         if _SHARD_INDEX in files:
-            snapshot_download(name, revision=revision, allow_patterns="model-0*.safetensors")
+            hub.snapshot_download(name, revision=revision, allow_patterns="model-0*.safetensors")
             wanted = [_SHARD_INDEX]
         if not wanted:
             raise FileNotFoundError("it holds no weights")
-        return Path(snapshot_download(name, revision=revision, allow_patterns=[*_SETTINGS, *wanted]))
+        return Path(hub.snapshot_download(name, revision=revision, allow_patterns=[*_SETTINGS, *wanted]))
     except Exception as error:  # the hub client's errors have no common base
         raise unavailable(name, error) from error
 

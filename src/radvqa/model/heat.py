@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 from PIL import Image
 
+from radvqa import blas
 from radvqa.arrays import Array
 from radvqa.data.decoding import Picture
 from radvqa.encoders.image import features
@@ -16,6 +17,7 @@ OCCLUSION_SIZE = 448
 _COLOURS = np.array([(120, 20, 110, 0), (200, 50, 80, 110), (250, 140, 10, 200), (252, 250, 160, 240)])
 
 
+@blas.single_threaded()
 def heat_map(model: Model, picture: Picture, question: str) -> Array:
     """A square of values from 0 to 1 that spans the whole picture."""
     inputs = model.read([picture], [question]).inputs

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
+from radvqa import blas
 from radvqa.arrays import Array, number
 from radvqa.data.datasets import Data, read
 from radvqa.data.decoding import ImageSource, Picture, decode
@@ -55,6 +56,7 @@ class Model:
     method: Method
     calibration: Calibration | None
 
+    @blas.single_threaded()
     def ask(
         self,
         image: ImageSource,

@@ -12,6 +12,7 @@ from typing import TypeVar
 
 from cachetools import LRUCache, cached
 
+from radvqa import blas
 from radvqa.data.decoding import Picture, decode
 from radvqa.errors import ImageError
 from radvqa.model.answers import Answer
@@ -56,6 +57,7 @@ class Worker:
                 if not future.done():
                     future.set_exception(result) if isinstance(result, Exception) else future.set_result(result)
 
+    @blas.single_threaded()
     def _answer(self, queries: list[Query]) -> list[list[Answer] | Exception]:
         results: dict[int, list[Answer] | Exception] = {}
         alike = defaultdict(list)
