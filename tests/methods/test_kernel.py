@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from radvqa.arrays import unit
-from radvqa.methods.kernel.fitting import START
+from radvqa.methods.kernel.fitting import START, landmark_rows
 from radvqa.methods.kernel.machine import Machine, Points, Similarities
 from radvqa.methods.kernel.solvers import one_hot, solve_exactly, solve_with_landmarks
 
@@ -33,6 +33,14 @@ def test_with_every_row_a_landmark_the_scalable_solver_is_the_exact_one(problem)
     kernel = Similarities(points, points).kernel(START)
     assert kernel @ scalable.weights == pytest.approx(kernel @ reference.weights, abs=0.01)
     assert scalable.held_scores == pytest.approx(reference.held_scores[scalable.held_rows], abs=0.01)
+
+
+def test_landmarks_take_badly_answered_rows_but_not_one_off_answers():
+    scores, labels = np.full(100, 0.9), np.zeros(100, int)
+    scores[[13, 41, 77]], labels[77] = (0.2, 0.3, 0), 1
+    rows = set(landmark_rows(scores, labels, 4))
+    assert len(rows) == 4
+    assert rows & {13, 41, 77} == {13, 41}
 
 
 def test_the_gradient_matches_a_finite_difference(problem):

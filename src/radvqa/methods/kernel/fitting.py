@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 from scipy import sparse
 
-from radvqa.arrays import Array, spaced
+from radvqa.arrays import Array, chunks, spaced
 from radvqa.methods.kernel.machine import Points, Shape, Similarities
 from radvqa.methods.kernel.solvers import (
     Solution,
@@ -33,12 +33,30 @@ def fit_family(
     if shareable:
         support = blended_landmarks(points, max(1, min(SHAREABLE_LANDMARKS, len(points) // 3)))
     elif len(points) > exact_rows:
-        support = points.take(spaced(len(points), landmarks))
+        scores = _own_scores(points, targets.indices, shape, solution, some)
+        support = points.take(landmark_rows(scores, targets.indices, landmarks))
     elif len(points) > MOST_TUNING_ROWS:
         return shape, solve_exactly(points, Similarities(points, points).kernel(shape), targets, groups, shape.ridge)
     else:
         return shape, solution
     return shape, solve_with_landmarks(points, support, shape, targets, groups)
+
+
+def _own_scores(points: Points, labels: Array, shape: Shape, pilot: Solution, pilot_rows: Array) -> Array:
+    """Each row's score for its own answer, from a solve on `pilot_rows` that did not learn from that row."""
+    scores = np.empty(len(points), np.float32)
+    for part in chunks(len(points), 4096):
+        kernel = Similarities(points.take(part), pilot.support).kernel(shape)
+        scores[part] = np.einsum("rs,sr->r", kernel, pilot.weights[:, labels[part]])
+    scores[pilot_rows] = pilot.held_scores[np.arange(len(pilot_rows)), labels[pilot_rows]]
+    return scores
+
+
+def landmark_rows(scores: Array, labels: Array, count: int) -> Array:
+    """Half spread evenly and half the rows answered worst, as an even spread alone misses the rare questions."""
+    priority = scores + (np.bincount(labels)[labels] < 3)  # a one-off answer always scores badly, and teaches little
+    priority[spaced(len(scores), (count + 1) // 2)] = -np.inf
+    return np.sort(np.argsort(priority, kind="stable")[:count])
 
 
 def _tune(points: Points, targets: sparse.csr_array, groups: Array) -> tuple[Shape, Solution]:
