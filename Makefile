@@ -20,7 +20,7 @@ lint: .venv/installed
 starter: .venv/installed
 	$(if $(DATA),,$(error Set DATA to the folder that holds vqa-med-2019, vqa-rad and slake))
 	$(BIN)/radvqa train $(DATA)/vqa-med-2019 $(DATA)/vqa-rad $(DATA)/slake \
-		--train-only --shareable --out src/radvqa/starter --overwrite
+		--train-only --exclude $(DATA)/vqa-med-2019 --shareable --out src/radvqa/starter --overwrite
 
 .venv/installed: pyproject.toml
 	$(PYTHON) -m venv .venv

@@ -63,6 +63,16 @@ def test_pooling_drops_duplicates_and_other_sets_test_images(tmp_path):
     assert [row.example.answers for row in rows] == [("belly",)]
 
 
+@pytest.mark.parametrize("split", ["test", ""])
+def test_exclude_also_drops_a_sets_own_test_images(split):
+    head = radvqa.Example(sample(), "head", "What?", ("head",))
+    belly = radvqa.Example(sample("examples_overlay"), "belly", "What?", ("belly",))
+    own = Dataset("set", [head, belly, replace(head, split="test")])
+    exclude = own if split else Dataset("other", [head])
+    assert len(pool([own], [[head, belly]], View(), {"test"})) == 2
+    assert [row.example for row in pool([own], [[head, belly]], View(), {"test"}, exclude)] == [belly]
+
+
 def test_rows_are_grouped_by_case_and_by_patient():
     examples = [
         radvqa.Example(

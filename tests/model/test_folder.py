@@ -7,6 +7,8 @@ from pathlib import Path
 import pytest
 
 import radvqa
+from radvqa.data.likeness import find_alike, stacked
+from radvqa.data.survey import survey_all
 from radvqa.model.model import STARTER
 from tests.data.image_forms import PATIENT, TWELVE, dicom
 from tests.phantoms import PLANE, write_rows
@@ -95,6 +97,13 @@ def test_the_starter_is_small_credited_and_reads_a_real_ct(starter):
         answer = starter.ask(radvqa.sample(), question)
         assert (answer.answer.lower(), answer.abstained) == (expected, False)
     assert starter.ask(radvqa.sample(), "Who won the football match?").abstained
+
+
+def test_the_starter_has_seen_no_held_out_image_of_vqa_med_2019(shared):
+    held = [each for each in radvqa.read(shared / "data/vqa-med-2019").examples if each.split != "train"]
+    likenesses = stacked({scan.likeness for scan in survey_all(held)})
+    assert len(likenesses) > 900
+    assert (find_alike(likenesses, radvqa.load().cases.likenesses) < 0).all()
 
 
 @pytest.mark.parametrize("card", sorted(STORED.glob("*/*/README.md")), ids=lambda card: card.parent.name)

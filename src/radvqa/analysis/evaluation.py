@@ -109,8 +109,8 @@ class Evaluation:
         warnings = []
         if learnt.any():
             warnings.append(
-                f"The model learnt from {learnt.sum():,} of these {len(learnt):,} rows, so this is not a test of it. "
-                "Evaluate on another split, or train with --train-only."
+                f"The model learnt from {learnt.sum():,} of these {len(learnt):,} rows, which flatters its score. "
+                "For a fair test, use another split, or train with --train-only or --exclude."
             )
         elif (match >= 0).any():
             warnings.append(f"{(match >= 0).sum():,} of these rows are about images that the model trained on.")

@@ -20,6 +20,7 @@ def train(
     train_only: Annotated[
         bool, Option("--train-only", help="Do not learn from val, so that it can be a test.")
     ] = False,
+    exclude: Annotated[Path | None, Option(help="Leave out every copy of this data's held-out images.")] = None,
     images: options.ImageFolder = None,
     language: options.Language = "en",
     recipe: Annotated[str | None, Option(help="A named set of the method's settings, such as quick.")] = None,
@@ -58,6 +59,7 @@ def train(
         method=method,
         val=val,
         train_only=train_only,
+        exclude=exclude,
         images=images,
         language=language,
         preset=preset,

@@ -27,10 +27,22 @@ class Row:
         return self.scan.digest, folded(self.example.question), folded(self.example.answers[0])
 
 
-def pool(datasets: Sequence[Dataset], chosen: Sequence[Sequence[Example]], view: View, held: set[str]) -> list[Row]:
-    """`chosen` has each data set's examples to learn from. No set's `held` splits enter through another set."""
+def pool(
+    datasets: Sequence[Dataset],
+    chosen: Sequence[Sequence[Example]],
+    view: View,
+    held: set[str],
+    exclude: Dataset | None = None,
+) -> list[Row]:
+    """`chosen` has each data set's examples to learn from.
+
+    No set's `held` splits enter through another set, and those of `exclude` (all of it, if it has none) through any.
+    """
     scans = iter(survey_all([example for examples in chosen for example in examples], view))
     rows = [Row(example, next(scans), source) for source, examples in enumerate(chosen) for example in examples]
+    if exclude:
+        splits = {example.split for example in exclude.examples}
+        rows = _without_images(rows, None, exclude, splits & held or splits, view)
     if len(datasets) > 1:
         for source, dataset in enumerate(datasets):
             rows = _without_images(rows, source, dataset, held, view)
@@ -47,7 +59,7 @@ def _likenesses(rows: Sequence[Row]) -> Array:
     return stacked(row.scan.likeness for row in rows)
 
 
-def _without_images(rows: list[Row], source: int, dataset: Dataset, held: set[str], view: View) -> list[Row]:
+def _without_images(rows: list[Row], source: int | None, dataset: Dataset, held: set[str], view: View) -> list[Row]:
     reserved = survey([example for example in dataset.examples if example.split in held], view)
     alike = find_alike(_likenesses(rows), stacked({scan.likeness for scan in reserved if isinstance(scan, Scan)}))
     kept = [row for row, match in zip(rows, alike) if match < 0 or row.source == source]

@@ -46,6 +46,7 @@ def train(
     method: str = "kernel",
     val: Data | None = None,
     train_only: bool = False,
+    exclude: Data | None = None,
     images: StrPath | None = None,
     language: str = "en",
     recipe: str | None = None,
@@ -72,7 +73,8 @@ def train(
     datasets = _read_all(data, val, images, language)
     held = {"val", "test"} if train_only else {"test"}
     offered = [_learnable(dataset, held) for dataset in datasets]
-    rows = pool(datasets, kind.choose(offered, chosen), View(frame, window), held)
+    excluded = None if exclude is None else read(exclude, images=images, language=language)
+    rows = pool(datasets, kind.choose(offered, chosen), View(frame, window), held, excluded)
     if len({row.scan.digest for row in rows}) < 2:
         raise RadvqaError("Training needs questions about at least two different images, so that one can be held out.")
     remember_places([row.scan for row in rows])
