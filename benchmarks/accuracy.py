@@ -60,7 +60,7 @@ def main() -> None:
         ]
         correct = np.concatenate([run.correct for run in runs]).astype(float)
         baseline = np.concatenate([run.question_only for run in runs])
-        images = np.array([scan.digest for run in runs for scan in run.records])
+        images = np.array([row.record.digest for run in runs for row in run.scored])
         change = stated(correct - earlier[name], images) if name in earlier else "–"
         rows.append(
             (name, stated(correct, images), points(baseline.mean()), stated(correct - baseline, images), change)

@@ -49,12 +49,11 @@ def main() -> None:
     rows = []
     for name, landmarks in (("vqa-med-2019", Settings().landmarks), ("slake", 2500)):
         solvers = (Settings(exact_rows=20_000), replace(Settings(exact_rows=1), landmarks=landmarks))
-        models = (radvqa.train(data / name, train_only=True, **vars(solver)) for solver in solvers)
+        models = [radvqa.train(data / name, train_only=True, **vars(solver)) for solver in solvers]
         exact, scalable = (radvqa.evaluate(data / name, model, split="val") for model in models)
         accuracies = (f"{100 * each.accuracy:.2f}" for each in (exact, scalable))
-        rows.append(
-            (name, f"{exact.model.summary.rows:,}", f"{landmarks:,}", *accuracies, points(exact.question_only.mean()))
-        )
+        baseline = points(exact.question_only.mean())
+        rows.append((name, f"{models[0].summary.rows:,}", f"{landmarks:,}", *accuracies, baseline))
     table(("As one family", "Rows", "Landmarks", "Exact", "Scalable", "Question only"), rows)
 
 
