@@ -7,6 +7,7 @@ from collections import Counter
 from collections.abc import Iterable
 from functools import lru_cache
 
+from radvqa.scoring.stemming import stem
 from radvqa.scoring.word_lists import CONTRACTIONS, NUMBERS, STOP_WORDS
 
 _MARKS = ';/[]"{}()=+\\_-><@`,?!'
@@ -41,10 +42,8 @@ def bleu(candidate: str, references: Iterable[str]) -> float:
 
 @lru_cache(maxsize=65536)
 def _stems(answer: str) -> tuple[str, ...]:
-    from nltk.stem.snowball import EnglishStemmer  # slow to import, and only BLEU needs it
-
     text = _FUSED_WORDS.sub(lambda word: f" {word[0][:3]} {word[0][3:]} ", answer.lower().translate(_NO_PUNCTUATION))
-    return tuple(map(EnglishStemmer().stem, (word for word in text.split() if word not in STOP_WORDS)))
+    return tuple(stem(word) for word in text.split() if word not in STOP_WORDS)
 
 
 def _bleu(candidate: tuple[str, ...], reference: tuple[str, ...]) -> float:
