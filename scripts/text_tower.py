@@ -10,9 +10,8 @@ from radvqa._util.arrays import Array, unit
 from radvqa.datasets.examples import Example
 from radvqa.datasets.image_index import index_readable_images
 from radvqa.encoders.image import features
-from radvqa.encoders.presets import PRESETS, encoder_named
+from radvqa.encoders.presets import SIGLIP, encoder_named
 
-SIGLIP = PRESETS["default"][0]
 PROMPTS = ("a radiology image of the {}.", "an x-ray of the {}.", "an mri scan of the {}.", "a ct scan of the {}.")
 OTHER_NAMES = {
     "head": ("brain", "skull"),

@@ -7,11 +7,12 @@ from radvqa.encoders.image import ImageEncoder
 from radvqa.encoders.text import TextEncoder
 from radvqa.encoders.weights import Weights
 
+SIGLIP, DINOV2 = "google/siglip2-base-patch16-224", "facebook/dinov2-small"
 PRESETS = {
-    "default": ("google/siglip2-base-patch16-224", "facebook/dinov2-small"),
-    "best": ("google/siglip2-base-patch16-224", "facebook/dinov2-base", "facebook/dinov2-small"),
-    "fast": ("google/siglip2-base-patch16-224@160",),
-    "small": ("facebook/dinov2-small",),
+    "default": (SIGLIP, DINOV2),
+    "best": (SIGLIP, "facebook/dinov2-base", DINOV2),
+    "fast": (f"{DINOV2}@196",),
+    "small": (DINOV2,),
 }
 TEXT_ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
 DEFAULT_SIZE = 224
