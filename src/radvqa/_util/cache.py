@@ -18,9 +18,13 @@ DEFAULT_LIMIT_GB = 10.0
 ENCODER_PLACES = "weights"  # the one kind of entry that cannot be recomputed, so trimming and clearing spare it
 
 
-def folder() -> Path:
+def _place() -> Path:
     # A folder of our own, so that clearing it is safe wherever RADVQA_CACHE points.
-    entries = Path(os.environ.get("RADVQA_CACHE") or user_cache_path("radvqa")) / "radvqa-entries"
+    return Path(os.environ.get("RADVQA_CACHE") or user_cache_path("radvqa"), "radvqa-entries")
+
+
+def folder() -> Path:
+    entries = _place()
     with suppress(OSError):  # everything works without a cache, only slower
         entries.mkdir(mode=0o700, parents=True, exist_ok=True)
     return entries
@@ -46,7 +50,7 @@ class Cache:
     """The entries of one kind, such as one encoder's features."""
 
     def __init__(self, *kind: object) -> None:
-        self._folder = folder() / hashlib.sha256(repr(kind).encode()).hexdigest()[:24]
+        self._folder = _place() / hashlib.sha256(repr(kind).encode()).hexdigest()[:24]
 
     def __contains__(self, key: str) -> bool:
         return os.access(self._folder / key, os.R_OK)

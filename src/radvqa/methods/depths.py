@@ -6,6 +6,7 @@ from typing import Any, Protocol
 
 import numpy as np
 
+from radvqa._util import blas
 from radvqa._util.arrays import Array, sigmoid
 from radvqa._util.parallel import map_threads
 from radvqa.encoders.image import ImageEncoder, Images, patch_grids, slice_features
@@ -82,7 +83,8 @@ class Depths:
         parts = [np.empty((len(images), 0), np.float32)]
         if self.patch_readers:
             each = map if len(images) < FEWEST_FOR_THREADS else map_threads
-            parts.append(np.stack(list(each(read, range(len(images))))))
+            with blas.single_threaded():  # or its threads and ours would fight over the cores
+                parts.append(np.stack(list(each(read, range(len(images))))))
         return np.hstack([*parts, self.fine_tuned.logits(images)] if self.fine_tuned else parts)
 
     def map_of(self, output: int, grids: list[Array]) -> Array:
