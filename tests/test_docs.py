@@ -19,7 +19,7 @@ from tests.phantoms import MASS, read_rows, write_cases, write_rows
 from tests.server.serving import serving
 
 ROOT = Path(__file__).parents[1]
-PAGES = {page.name: page for page in [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]}
+PAGES = {page.name: page for page in [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]}
 BLOCK = re.compile(r"^```(sh|python)\n(.*?)^```", re.DOTALL | re.MULTILINE)
 DEFAULT_ADDRESS = "http://localhost:8000"
 
