@@ -58,5 +58,6 @@ def test_a_shareable_model_takes_no_private_base(model, cases, tiny):
 
 
 def test_a_base_overrules_only_what_it_contradicts():
-    pairs = [("frontal", "PA"), ("axial", "Transverse Plane"), ("chest", "Lung"), ("lateral", "AP"), ("yes", "No")]
-    assert [_contradicts(*pair, plain_parser()) for pair in pairs] == [False, False, False, True, True]
+    alike = [("frontal", "PA"), ("axial", "Transverse Plane"), ("chest", "Lung"), ("AP", "Coronal Plane")]
+    pairs = [*alike, ("lateral", "AP"), ("AP", "Sagittal Plane"), ("yes", "No")]
+    assert [_contradicts(*pair, plain_parser()) for pair in pairs] == [False] * 4 + [True] * 3

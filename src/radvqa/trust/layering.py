@@ -20,7 +20,7 @@ def prefers_base(own: Answer, base: Answer, parse: Parse, parser: Parser, learnt
 
 
 def _contradicts(first: str, second: str, parser: Parser) -> bool:
-    """ "Frontal" does not contradict "PA", nor "axial" a table's "Transverse Plane"."""
+    """ "Frontal" contradicts neither "PA" nor "coronal", nor "axial" a table's "Transverse Plane"."""
     if polarity(first) is not None:
         return polarity(first) != polarity(second)
     vocabulary = parser.vocabulary
@@ -28,4 +28,5 @@ def _contradicts(first: str, second: str, parser: Parser) -> bool:
         {name for token in parser.lexer.tokens(answer) if token.is_concept for name in vocabulary.lineage(token.term)}
         for answer in (first, second)
     )
-    return any(rival in seconds - firsts for name in firsts - seconds for rival in vocabulary.siblings(name))
+    rivals = (set(vocabulary.siblings(name)) - set(vocabulary.overlapping(name)) for name in firsts - seconds)
+    return any(each & (seconds - firsts) for each in rivals)
