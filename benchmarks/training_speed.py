@@ -31,10 +31,13 @@ def train(data: Path, preset: str) -> Iterator[tuple[str, float, float, str]]:
 
 
 def main() -> None:
-    data = parser(__doc__).parse_args().data / "vqa-med-2019"
+    arguments = parser(__doc__)
+    arguments.add_argument("--presets", nargs="+", default=["default", "fast"])
+    options = arguments.parse_args()
+    data = options.data / "vqa-med-2019"
     paths = list(dict.fromkeys(example.image for example in radvqa.read(data).select("train")[1]))
     # Before this process loads PyTorch, whose memory a child's peak would inherit.
-    runs = [*train(data, "default"), *train(data, "fast")]
+    runs = [each for preset in options.presets for each in train(data, preset)]
 
     from benchmarks.plain import seconds_per_image
 
