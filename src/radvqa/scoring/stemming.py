@@ -21,12 +21,12 @@ _SHORT_SYLLABLE = re.compile(r"(?:[^aeiouy][aeiouy][^aeiouywxY]|^[aeiouy][^aeiou
 
 
 def _rules(text: str) -> dict[str, tuple[str, str]]:
-    """In `al|ism>x`, the suffix is alism, of which ism becomes x. Without a bar, all of it does."""
+    """In `enc|i>e`, the suffix is enci, of which i becomes e. Without a bar all of it changes; without `>` it goes."""
     rules = (re.fullmatch(r"(?:(\w+)\|)?(\w+)>?(\w*)", rule) for rule in text.split())
     return {(rule[1] or "") + rule[2]: (rule[2], rule[3]) for rule in rules if rule}
 
 
-# That letter may lie outside the region.
+# In these, the first letter is only a condition, and may lie outside the region.
 _AFTER_A_LETTER = _rules("log|i c|li d|li e|li g|li h|li k|li m|li n|li r|li t|li")
 _DERIVATIONS = _AFTER_A_LETTER | _rules(
     "tion|al enc|i>e anc|i>e abl|i>e ent|li izer>ize ization>ize ational>ate ation>ate ator>ate alism>al aliti>al "
