@@ -62,22 +62,24 @@ class _Transformer:
         file, key = self._places[name]
         return file.get_tensor(key).astype(np.float32, copy=False)
 
-    def linear(self, x: str, name: str) -> str:
-        return self.add("Add", self.add("MatMul", x, self.tensor(f"{name}.weight").T), self.tensor(f"{name}.bias"))
+    def linear(self, x: str, name: str, gain: Array | float = 1) -> str:
+        """`gain` multiplies each output, at no cost."""
+        weight, bias = self.tensor(f"{name}.weight").T * gain, self.tensor(f"{name}.bias") * gain
+        return self.add("Add", self.add("MatMul", x, weight), bias)
 
     def norm(self, x: str, name: str) -> str:
         gain, bias = self.tensor(f"{name}.weight"), self.tensor(f"{name}.bias")
         return self.add("LayerNormalization", x, gain, bias, epsilon=self.architecture.epsilon)
 
-    def mlp(self, x: str, first: str, second: str) -> str:
+    def mlp(self, x: str, first: str, second: str, gain: Array | float = 1) -> str:
         hidden = self.add("Gelu", self.linear(x, first), approximate=self.architecture.gelu_approximation)
-        return self.linear(hidden, second)
+        return self.linear(hidden, second, gain)
 
-    def attention(self, x: str, projections: list[str], output: str) -> str:
+    def attention(self, x: str, projections: list[str], output: str, gain: Array | float = 1) -> str:
         """`projections` make the query, the key and the value."""
         projected = [self.linear(x, name) for name in projections]
         mixed = self.add("MultiHeadAttention", *projected, num_heads=self.architecture.heads, domain=CONTRIB)
-        return self.linear(mixed, output)
+        return self.linear(mixed, output, gain)
 
 
 class _VisionTransformer(_Transformer):
@@ -87,13 +89,14 @@ class _VisionTransformer(_Transformer):
 
     def patches(self, projection: str, positions: Array) -> tuple[str, int]:
         """The embedded patches, and how many lie along a side. `positions` is (n_patches_in_pretraining, width)."""
-        mean, deviation = (np.asarray(each, np.float32) * 255 for each in pixel_statistics(self.folder))
-        pixels = self.add("Div", self.add("Sub", self.add("Cast", INPUT, to=TensorProto.FLOAT), mean), deviation)
+        mean, deviation = (255 * np.array(each, np.float32).reshape(-1, 1, 1) for each in pixel_statistics(self.folder))
+        planes = self.add("Transpose", INPUT, perm=[0, 3, 1, 2])  # first, as arithmetic along an axis of three is slow
+        pixels = self.add("Sub", self.add("Cast", planes, to=TensorProto.FLOAT), mean)
         kernel, bias = self.tensor(f"{projection}.weight"), self.tensor(f"{projection}.bias")
         width, _, patch, _ = kernel.shape
         if not (side := self.size // patch):
             raise RadvqaError(f"An image of {self.size} px is smaller than one of the encoder's {patch} px patches.")
-        grid = self.add("Conv", self.add("Transpose", pixels, perm=[0, 3, 1, 2]), kernel, bias, strides=[patch, patch])
+        grid = self.add("Conv", pixels, kernel / deviation, bias, strides=[patch, patch])
         trained = positions.T.reshape(1, width, math.isqrt(len(positions)), -1)
         resampled = self.add("Resize", trained, "", "", [1, width, side, side], mode="cubic")  # PyTorch's bicubic
         flat = self.add("Reshape", self.add("Add", grid, resampled), [1, width, -1])
@@ -141,10 +144,10 @@ def _dinov2(net: _VisionTransformer) -> OnnxGraph:
     layers = []
     for layer in (f"encoder.layer.{number}" for number in range(net.architecture.layers)):
         projections = [f"{layer}.attention.attention.{each}" for each in ("query", "key", "value")]
-        change = net.attention(net.norm(x, f"{layer}.norm1"), projections, f"{layer}.attention.output.dense")
-        x = net.add("Add", x, net.add("Mul", change, net.tensor(f"{layer}.layer_scale1.lambda1")))
-        change = net.mlp(net.norm(x, f"{layer}.norm2"), f"{layer}.mlp.fc1", f"{layer}.mlp.fc2")
-        x = net.add("Add", x, net.add("Mul", change, net.tensor(f"{layer}.layer_scale2.lambda1")))
+        first, second = (net.tensor(f"{layer}.layer_scale{each}.lambda1") for each in "12")
+        change = net.attention(net.norm(x, f"{layer}.norm1"), projections, f"{layer}.attention.output.dense", first)
+        x = net.add("Add", x, change)
+        x = net.add("Add", x, net.mlp(net.norm(x, f"{layer}.norm2"), f"{layer}.mlp.fc1", f"{layer}.mlp.fc2", second))
         layers.append(x)
     layers[-1] = net.norm(x, "layernorm")
     return net.finish(net.add("Gather", layers[-1], 0, axis=1), layers, side)  # the class token

@@ -1,7 +1,7 @@
 """An ONNX graph under construction, with its weights as NumPy arrays."""
 
 import io
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -45,6 +45,15 @@ class OnnxGraph:
         self.nodes.append(helper.make_node(operator, names, [output], **attributes))
         return output
 
+    def pruned(self) -> OnnxGraph:
+        """Without the nodes that no output needs, which ONNX Runtime would run all the same."""
+        needed, nodes = set(self.outputs), []
+        for node in reversed(self.nodes):
+            if needed.intersection(node.output):
+                needed.update(_values_read(node))
+                nodes.append(node)
+        return replace(self, nodes=nodes[::-1])
+
     def serialise(self) -> tuple[bytes, bytes]:
         """The graph, and the content of the one file that holds its large tensors."""
         content = io.BytesIO()
@@ -55,6 +64,12 @@ class OnnxGraph:
         opsets = [helper.make_opsetid("", OPSET), helper.make_opsetid(CONTRIB, 1)]
         model = helper.make_model(graph, opset_imports=opsets, ir_version=IR_VERSION)
         return model.SerializeToString(), content.getvalue()
+
+
+def _values_read(node: onnx.NodeProto) -> list[str]:
+    """The branches of an exported `If` read values that are not among its inputs."""
+    inner = [each for attribute in node.attribute for each in attribute.g.node]
+    return [*filter(None, node.input), *(name for each in inner for name in _values_read(each))]
 
 
 def _stored(name: str, tensor: Array, content: io.BytesIO) -> onnx.TensorProto:

@@ -2,14 +2,15 @@
 
 Vision transformers have a few huge channels and a few huge tokens, and one scale per tensor
 rounds everything else away. So each channel is centred and evened out with fixed statistics,
-and each token gets its own scale at run time. No user's image takes part in the conversion,
-and an image's features never depend on its neighbours in a batch.
+and where tokens differ in size, each gets its own scale at run time. No user's image takes part
+in the conversion, and a graph takes one image, whose features so depend on no other.
 """
 
 import math
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 from onnx import NodeProto, helper
@@ -24,6 +25,8 @@ WEIGHT_LEVELS = 63
 ZERO_POINT = 128
 FEWEST_TOKENS = 64  # over all the samples: a layer that sees one vector per image costs nothing in fp32
 TINY = np.float32(1e-12)  # keeps a scale of zeros from dividing by zero
+# Their tokens are normalised, or means of such, so one scale serves all, and the product can apply it and the bias.
+EVEN_TOKENS = ("LayerNormalization", "MultiHeadAttention")
 
 
 @dataclass(frozen=True)
@@ -47,21 +50,30 @@ class _Statistics:
         return math.prod(self.shape[:-1])
 
 
+@dataclass(frozen=True)
+class _Rounded:
+    levels: str  # (n_tokens, n_channels) bytes
+    step: str | Array
+    zero_point: str | Array
+    steps_of_tokens: str | None = None  # (n_tokens, 1), if each has its own
+
+
 def quantised(graph: OnnxGraph, samples: Sequence[Array]) -> OnnxGraph:
     """`graph`, whose input has a fixed shape, with int8 in each linear layer that `samples` send many tokens into."""
     linears = _linear_layers(graph)
     statistics = _calibrate(graph, sorted({linear.input for linear in linears}), samples) if linears else {}
     chosen = [linear for linear in linears if statistics[linear.input].tokens * len(samples) >= FEWEST_TOKENS]
     replaced = {output: linear for linear in chosen for output in linear.outputs}
+    makers = {node.output[0]: node for node in graph.nodes}
     result, rounded = replace(graph, nodes=[], tensors=dict(graph.tensors)), {}
     for node in graph.nodes:
         if (linear := replaced.get(node.output[0])) is None:
             result.nodes.append(node)
         elif node.output[0] == linear.outputs[-1]:
             if linear.input not in rounded:
-                rounded[linear.input] = _round_tokens(result, linear.input, statistics[linear.input])
-            _multiply(result, *rounded[linear.input], linear, statistics[linear.input])
-    return result
+                rounded[linear.input] = _round(result, linear.input, makers.get(linear.input), statistics[linear.input])
+            _multiply(result, rounded[linear.input], linear, statistics[linear.input])
+    return result.pruned()
 
 
 def _linear_layers(graph: OnnxGraph) -> list[_Linear]:
@@ -78,7 +90,7 @@ def _linear_layers(graph: OnnxGraph) -> list[_Linear]:
         if weight.ndim != 2:
             continue
         if node.op_type == "Gemm":
-            options = {each.name: helper.get_attribute_value(each) for each in node.attribute}
+            options = _options(node)
             if options.get("alpha", 1) == options.get("beta", 1) == 1 and not options.get("transA"):
                 linears.append(_Linear(x, weight.T if options.get("transB") else weight, sum(biases), (output,)))
             continue
@@ -114,22 +126,42 @@ def _statistics(shape: tuple[int, ...], moments: Array) -> _Statistics:
     return _Statistics(shape, means.mean(0).astype(np.float32), np.sqrt(np.maximum(spread, floor)))
 
 
-def _round_tokens(graph: OnnxGraph, x: str, statistics: _Statistics) -> tuple[str, str]:
-    """The tokens as (n_tokens, n_channels) bytes, and each one's step as (n_tokens, 1)."""
+def _round(graph: OnnxGraph, x: str, maker: NodeProto | None, statistics: _Statistics) -> _Rounded:
+    """`maker` is the node whose output `x` is."""
     add = graph.add
-    tokens = add("Reshape", x, [statistics.tokens, -1])
-    tokens = add("Mul", add("Sub", tokens, statistics.mean), 1 / statistics.evening)
+    tokens = add("Reshape", _evened(graph, x, maker, statistics), [statistics.tokens, -1])
+    if maker and maker.op_type in EVEN_TOKENS:
+        rounded = _Rounded(*(names := [f"{tokens}.{each}" for each in ("levels", "step", "zero_point")]))
+        graph.nodes.append(helper.make_node("DynamicQuantizeLinear", [tokens], names))
+        return rounded
     peaks = add("ReduceMax", add("Abs", tokens), [1], keepdims=0)
     steps = add("Add", add("Div", peaks, np.float32(ZERO_POINT - 1)), TINY)
-    zeros = np.full(statistics.tokens, ZERO_POINT, np.uint8)
-    return add("QuantizeLinear", tokens, steps, zeros, axis=0), add("Unsqueeze", steps, [1])
+    levels = add("QuantizeLinear", tokens, steps, np.full(statistics.tokens, ZERO_POINT, np.uint8), axis=0)
+    return _Rounded(levels, np.array(1, np.float32), np.array(ZERO_POINT, np.uint8), add("Unsqueeze", steps, [1]))
 
 
-def _multiply(graph: OnnxGraph, tokens: str, steps: str, linear: _Linear, statistics: _Statistics) -> None:
+def _evened(graph: OnnxGraph, x: str, maker: NodeProto | None, statistics: _Statistics) -> str:
+    """A layer norm can centre and even its channels at no cost, with another gain and bias."""
+    mean, evening = statistics.mean, statistics.evening
+    if maker and maker.op_type == "LayerNormalization":
+        constants = [graph.tensors[name] for name in maker.input[1:] if name in graph.tensors]
+        if [each.shape for each in constants] == [mean.shape] * 2:
+            gain, bias = constants
+            return graph.add(maker.op_type, maker.input[0], gain / evening, (bias - mean) / evening, **_options(maker))
+    return graph.add("Mul", graph.add("Sub", x, mean), 1 / evening)
+
+
+def _multiply(graph: OnnxGraph, x: _Rounded, linear: _Linear, statistics: _Statistics) -> None:
     add = graph.add
-    weight = linear.weight * statistics.evening[:, None]
+    weight, bias = linear.weight * statistics.evening[:, None], statistics.mean @ linear.weight + linear.bias
     scale = np.maximum(np.abs(weight).max(0), TINY) / WEIGHT_LEVELS
-    levels = np.round(weight / scale).astype(np.int8)
-    product = add("MatMulIntegerToFloat", tokens, levels, np.float32(1), scale, np.uint8(ZERO_POINT), domain=CONTRIB)
-    result = add("Add", add("Mul", product, steps), statistics.mean @ linear.weight + linear.bias)
+    factors = x.levels, np.round(weight / scale).astype(np.int8), x.step, scale, x.zero_point
+    if x.steps_of_tokens:
+        result = add("Add", add("Mul", add("MatMulIntegerToFloat", *factors, domain=CONTRIB), x.steps_of_tokens), bias)
+    else:
+        result = add("MatMulIntegerToFloat", *factors, "", bias, domain=CONTRIB)
     add("Reshape", result, [*statistics.shape[:-1], -1], output=linear.outputs[-1])
+
+
+def _options(node: NodeProto) -> dict[str, Any]:
+    return {each.name: helper.get_attribute_value(each) for each in node.attribute}

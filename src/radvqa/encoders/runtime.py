@@ -14,7 +14,7 @@ from radvqa._util.progress import log
 from radvqa.encoders.weights import Weights
 
 PRECISIONS = ("int8", "fp32", "cuda")
-GRAPH_VERSION = 3  # raise when a network would convert to other outputs
+GRAPH_VERSION = 4  # raise when a network would convert to other outputs
 INPUT = "input"  # the name of every graph's one input
 TENSOR_FILE = "tensors"  # where a graph says that its weights are
 _LENGTH_BYTES = 8
