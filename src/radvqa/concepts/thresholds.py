@@ -1,5 +1,6 @@
 """When one concept's reading may be stated: label-conditional conformal limits, tightened to the target accuracy."""
 
+from bisect import bisect
 from collections.abc import Sequence
 
 import numpy as np
@@ -69,7 +70,7 @@ def _lower_limits(logits: Array, groups: Array, sources: Array) -> Array:
 def _lower_limit(logits: Array, groups: Array) -> Array:
     """For each target, the logit that a new image of this side exceeds with at least that chance."""
     cases, ordered = len(np.unique(groups)), np.sort(logits)
-    ranks = (bdtr(np.arange(cases), cases, 1 - TARGETS[:, None]) <= RISK).sum(1)
+    ranks = np.array([bisect(range(cases), RISK, key=lambda rank: bdtr(rank, cases, 1 - each)) for each in TARGETS])
     counted = ordered[np.maximum(ranks - 1, 0) * len(ordered) // cases]
     # Too few cases to count on: Student's prediction bound, and never above the lowest seen.
     spread = logits.std(ddof=1) * np.sqrt(1 + 1 / cases)
