@@ -4,7 +4,9 @@ Run it with --save FILE, make a change, and run it with --against FILE. No test 
 """
 
 import json
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -19,6 +21,36 @@ from radvqa.scoring.statistics import interval
 Split = tuple[list[radvqa.Example], list[radvqa.Example]]
 
 
+@dataclass(frozen=True)
+class Trial:
+    name: str
+    splits: list[Split]
+    is_headline: bool = True  # each data set has one
+
+
+@dataclass(frozen=True)
+class Pooled:
+    """Every split's held-out rows together."""
+
+    correct: Array
+    question_only: Array
+    images: Array
+
+    @classmethod
+    def of(cls, splits: list[Split], train: Callable[[list[radvqa.Example]], radvqa.Model]) -> Pooled:
+        runs = [radvqa.evaluate(held, train(rest), split="all") for rest, held in splits]
+        return cls(
+            np.concatenate([run.correct for run in runs]).astype(float),
+            np.concatenate([run.question_only for run in runs]).astype(float),
+            np.array([row.record.digest for run in runs for row in run.scored]),
+        )
+
+    def accuracy(self, less: Array | float = 0) -> str:
+        """With its interval, which is paired if `less` has another run's result for each row."""
+        values = self.correct - less
+        return "{} ({} to {})".format(*map(points, (values.mean(), *interval(values, self.images))))
+
+
 def folds(examples: list[radvqa.Example], groups: list[object], count: int) -> list[Split]:
     distinct, index = factorize(groups)
     fold = np.random.default_rng(0).permutation(len(distinct))[index] % count
@@ -28,20 +60,17 @@ def folds(examples: list[radvqa.Example], groups: list[object], count: int) -> l
     ]
 
 
-def trials(data: Path) -> Iterator[tuple[str, list[Split]]]:
+def trials(data: Path) -> Iterator[Trial]:
     for name, folder in (("VQA-Med 2019", "vqa-med-2019"), ("SLAKE", "slake")):
         dataset = radvqa.read(data / folder)
         train, val = ([each for each in dataset.select(split)[1] if each.answers] for split in ("train", "val"))
-        yield f"{name}, validation", [(train, val)]
-        yield f"{name}, training split, 3 folds by image", folds(train, [each.image for each in train], 3)
+        yield Trial(f"{name}, validation", [(train, val)])
+        by_image = folds(train, [each.image for each in train], 3)
+        yield Trial(f"{name}, training split, 3 folds by image", by_image, is_headline=False)
     train = radvqa.read(data / "vqa-rad").select("train")[1]
     records = json.loads((data / "vqa-rad" / "VQA_RAD Dataset Public.json").read_bytes())
     rephrasings = [records[each.line - 1]["qid_linked_id"] for each in train]
-    yield "VQA-RAD, 1,797 rows, 10 folds with rephrasings together", folds(train, rephrasings, 10)
-
-
-def stated(values: Array, images: Array) -> str:
-    return "{} ({} to {})".format(*map(points, (values.mean(), *interval(values, images))))
+    yield Trial("VQA-RAD, 1,797 rows, 10 folds with rephrasings together", folds(train, rephrasings, 10))
 
 
 def main() -> None:
@@ -53,19 +82,12 @@ def main() -> None:
     options = arguments.parse_args()
     earlier = json.loads(options.against.read_text()) if options.against else {}
     rows, results = [], dict[str, Any]()
-    for name, splits in trials(options.data):
-        runs = [
-            radvqa.evaluate(held, radvqa.train(rest, preset=options.preset, encoders=options.encoder), split="all")
-            for rest, held in splits
-        ]
-        correct = np.concatenate([run.correct for run in runs]).astype(float)
-        baseline = np.concatenate([run.question_only for run in runs])
-        images = np.array([row.record.digest for run in runs for row in run.scored])
-        change = stated(correct - earlier[name], images) if name in earlier else "–"
-        rows.append(
-            (name, stated(correct, images), points(baseline.mean()), stated(correct - baseline, images), change)
-        )
-        results[name] = correct.tolist()
+    for trial in trials(options.data):
+        run = Pooled.of(trial.splits, partial(radvqa.train, preset=options.preset, encoders=options.encoder))
+        change = run.accuracy(np.array(earlier[trial.name])) if trial.name in earlier else "–"
+        baseline = run.question_only
+        rows.append((trial.name, run.accuracy(), points(baseline.mean()), run.accuracy(baseline), change))
+        results[trial.name] = run.correct.tolist()
     table(("Data", "Accuracy", "Question only", "Gain from the image", "Against the saved run"), rows)
     if options.save:
         options.save.write_text(json.dumps(results))

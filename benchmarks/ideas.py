@@ -1,49 +1,54 @@
 """What each part of the default method adds on the question sets, and what more might. No test split is read."""
 
-from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable
 from dataclasses import replace
+from functools import cache, partial
+from pathlib import Path
 from unittest.mock import patch
 
-import numpy as np
-
 import radvqa
-from benchmarks.accuracy import stated, trials
+from benchmarks.accuracy import Pooled, trials
 from benchmarks.common import parser, table
 from radvqa.analysis.formatting import points
 
-DEFAULT = "The default"
+Examples = list[radvqa.Example]
 
 
-def variants(examples: list[radvqa.Example], chest: radvqa.Model, minutes: float) -> Iterator[tuple[str, radvqa.Model]]:
-    yield DEFAULT, (model := radvqa.train(examples))
-    yield "With chest films as `--base` (extra training data)", replace(model, base=chest)
+def without_patch_head(examples: Examples) -> radvqa.Model:
     with patch("radvqa.training.deepening._tasks", return_value=[]):
-        pooled_only = radvqa.train(examples) if model.depths.patch_readers else model
-    yield "Without the patch head", pooled_only
-    yield "Without that, or facts shared between wordings", replace(pooled_only, concepts=None)
-    yield "`--preset fast`", radvqa.train(examples, preset="fast")
-    yield f"`--preset best --minutes {minutes:g}`", radvqa.train(examples, preset="best", minutes=minutes)
+        return radvqa.train(examples)
+
+
+@cache
+def chest_model(data: Path) -> radvqa.Model:
+    return radvqa.train(data / "findings/chest", boxes=data / "findings/chest/boxes.csv")
+
+
+def ideas(data: Path) -> dict[str, Callable[[Examples], radvqa.Model]]:
+    return {
+        "no-patch-head": without_patch_head,
+        "no-patch-head-or-shared-facts": lambda examples: replace(without_patch_head(examples), concepts=None),
+        "chest-base": lambda examples: replace(radvqa.train(examples), base=chest_model(data)),
+        "best-untuned": partial(radvqa.train, preset="best", minutes=0),
+        "best": partial(radvqa.train, preset="best"),
+        "fast": partial(radvqa.train, preset="fast"),
+    }
 
 
 def main() -> None:
-    arguments = parser(__doc__)
-    arguments.add_argument("--minutes", type=float, default=15, help="of fine-tuning, where there is anything to tune")
+    arguments, names = parser(__doc__), list(ideas(Path()))
+    arguments.add_argument("--ideas", nargs="+", choices=names, default=names)
     options = arguments.parse_args()
-    chest = radvqa.train(options.data / "findings/chest", boxes=options.data / "findings/chest/boxes.csv")
-    for name, splits in trials(options.data):
-        if "folds by image" in name:
-            continue
-        runs = defaultdict(list)
-        for rest, held in splits:
-            for idea, model in variants(rest, chest, options.minutes):
-                runs[idea].append(radvqa.evaluate(held, model, split="all"))
-        correct = {idea: np.concatenate([run.correct for run in own]).astype(float) for idea, own in runs.items()}
-        correct["Question only"] = np.concatenate([run.question_only for run in runs[DEFAULT]]).astype(float)
-        images = np.array([row.record.digest for run in runs[DEFAULT] for row in run.scored])
+    for trial in (each for each in trials(options.data) if each.is_headline):
+        default = Pooled.of(trial.splits, radvqa.train)
+        runs = {name: Pooled.of(trial.splits, ideas(options.data)[name]) for name in options.ideas}
         table(
-            (name, "Accuracy", "Against the default"),
-            [(idea, points(own.mean()), stated(own - correct[DEFAULT], images)) for idea, own in correct.items()],
+            (trial.name, "Accuracy", "Against the default"),
+            [
+                ("The default", default.accuracy(), "–"),
+                *((f"`{name}`", run.accuracy(), run.accuracy(default.correct)) for name, run in runs.items()),
+                ("Question only", points(default.question_only.mean()), "–"),
+            ],
         )
 
 
