@@ -24,9 +24,9 @@ ENTRANTS: dict[str, dict[str, Any]] = {
     "quick-bbn": QUICK | {"members": 1},
     "quick": QUICK,
     "kernel": {},
-    # A tenth of the paper's schedule. One branch sees half as many images an epoch, so it gets twice the epochs.
-    "pretrained-cross-entropy": PRETRAINED | {"bilateral": False, "epochs": 90, "decay_epochs": [30, 50, 60]},
-    "pretrained-bbn": PRETRAINED | {"epochs": 45, "decay_epochs": [15, 25, 30]},
+    # A fiftieth of the paper's schedule. One branch sees half as many images an epoch, so it gets twice the epochs.
+    "pretrained-cross-entropy": PRETRAINED | {"bilateral": False, "epochs": 18, "decay_epochs": [7, 11, 13]},
+    "pretrained-bbn": PRETRAINED | {"epochs": 9, "decay_epochs": [4, 6, 7]},
     "orchestra-1": {"method": "bbn-orchestra", "recipe": "orchestra-1"},
 }
 
