@@ -109,7 +109,18 @@ def test_a_finding_is_stated_only_on_the_kind_of_image_that_taught_it(two_region
     chest = cases.parent / "scan100.png"
     assert [stated(two_regions, chest, each) for each in ("Pulmonary mass?", "Any mass?")] == ["yes", "yes"]
     assert two_regions.ask(with_mass, "Is there a lung mass?").reason.startswith("the lung is not in this image")
-    assert two_regions.ask(chest, "Is the brain normal?").reason.startswith("the brain is not in this image")
+    # Of the 80 chests, a few are borderline, and how the features are rounded decides which.
+    scans = cases.parent.glob("scan*.png")
+    chests = [scan for scan in scans if stated(two_regions, scan, "Is this the chest?") == "yes"]
+    assert len(chests) > 60
+    for scan in chests:
+        assert two_regions.ask(scan, "Is the brain normal?").reason.startswith("the brain is not in this image")
+
+
+def test_a_concept_with_too_few_examples_borrows_no_confidence_from_another_question(two_regions, model, with_mass):
+    for answer in (two_regions.ask(with_mass, "Is this the head?"), model.ask(with_mass, "Is there a cyst?")):
+        assert "too few examples" in answer.reason
+        assert (answer.unfamiliar, answer.confidence) == (True, 0)
 
 
 def test_a_users_own_word_is_a_concept_and_a_vocabulary_gives_it_other_names(rows, tiny, with_mass, tmp_path):

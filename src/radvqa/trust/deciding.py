@@ -80,7 +80,8 @@ class Decider:
         if verdict.is_rare and route.is_known and not by_method.reason and self._keeps_shared_promise(by_method):
             return replace(by_method, concept=verdict.concept, is_rare=True)
         if not verdict.ranking:
-            return replace(verdict, ranking=by_method.ranking)
+            # If the method never learnt this question either, its guesses belong to another one.
+            return replace(verdict, ranking=by_method.ranking, unfamiliar=verdict.unfamiliar or by_method.unfamiliar)
         if not route.is_known or by_method.unfamiliar or verdict.is_settled:
             return verdict
         if self.keeps_guesses:
